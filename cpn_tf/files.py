@@ -1,0 +1,33 @@
+"""Listing files, and writing them so that they appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def list_files(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """The files in and below `folder` with one of `suffixes`, sorted, without hidden ones."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+@contextmanager
+def atomically(target: Path) -> Iterator[Path]:
+    """Yields a hidden path beside `target`, and renames it to `target` if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".draft-{os.getpid()}-{target.name}")
+    try:
+        yield draft
+        if draft.is_file():
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,56 @@
+"""The package's metadata. pyproject.toml holds the tools' settings."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.*)"', (HERE / "cpn_tf/__init__.py").read_text())[0]
+SERVE = ["aiohttp>=3.10"]
+
+setup(
+    name="cpn-tf",
+    version=VERSION,
+    description="Finds every character in a photo, and the text lines on business cards",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["cpn_tf", "cpn_tf.*"]),
+    package_data={"cpn_tf": ["py.typed", "sample.jpg", "weights/*/*"]},
+    install_requires=[
+        "absl-py>=1.4",
+        "huggingface_hub>=0.24",
+        "keras>=3.13",
+        "matplotlib>=3.8",
+        "numpy>=2",
+        "opencv-python-headless>=4.10",
+        "orjson>=3.10",
+        "pillow>=11",
+        "pyyaml>=6",
+        "safetensors>=0.4",
+        "tabulate>=0.9",
+        "tensorboard>=2.20",
+        "tensorflow>=2.20",
+        "tqdm>=4.66",
+        "urllib3>=2",
+    ],
+    extras_require={
+        "serve": SERVE,
+        "test": [
+            *SERVE,
+            "hypothesis",
+            "ipykernel",
+            "mypy",
+            "nbclient",
+            "pycocotools",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "types-tabulate",
+            "types-tqdm",
+        ],
+        "benchmark": [*SERVE, "faker", "onnxruntime", "psutil", "rapidocr"],
+    },
+)
