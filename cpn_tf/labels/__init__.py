@@ -1,0 +1,1 @@
+"""Label files in, `LabelledSet` out: see `reading.read_set`."""

@@ -1,0 +1,77 @@
+"""Readers for the formats of the public scene-text sets."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from cpn_tf import boxes as box_ops
+from cpn_tf.labels.collector import Collector, Shape
+
+_NUMBER = r"(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)"
+_GAP = r"(?:\s*,\s*|\s+)"
+ICDAR_2013_CHAR = re.compile(r"(#?)\s*" + (_NUMBER + _GAP) * 9 + r'"(.*)"')
+ICDAR_2013_WORD = re.compile((_NUMBER + _GAP) * 4 + r'"(.*)"')
+ICDAR_2015_WORD = re.compile((_NUMBER + r"\s*,\s*") * 8 + r"(.*)")
+MSRA_LINE = re.compile(r"\s+".join([_NUMBER] * 7))
+_DONT_CARE = "###"
+_INCLUSIVE = np.array([0, 0, 1, 1])  # ICDAR 2013's far corner is the last pixel of the box.
+
+
+def _fields(pattern: re.Pattern[str], line: str, layout: str) -> tuple[str, ...]:
+    if match := pattern.fullmatch(line):
+        return match.groups()
+    raise ValueError(f"expected `{layout}`, got `{line[:80]}`")
+
+
+def read_icdar_2013_chars(files: list[Path], into: Collector) -> None:
+    for file in files:
+        shapes, word_id = [], 0
+        for line in into.lines(file, keep_blank=True):
+            if not line:
+                word_id += 1
+                continue
+            mark, *numbers, text = _fields(ICDAR_2013_CHAR, line, 'R G B cx cy x1 y1 x2 y2 "c"')
+            box = box_ops.around(numbers[5:]) + _INCLUSIVE
+            shapes.append(Shape(box, text=text[-1:].strip(), ignore=bool(mark), word_id=word_id))
+        into.add(into.finder.find(file), shapes)
+
+
+def read_icdar_2013_words(files: list[Path], into: Collector) -> None:
+    for file in files:
+        shapes = []
+        for line in into.lines(file):
+            *numbers, text = _fields(ICDAR_2013_WORD, line, 'x1 y1 x2 y2 "word"')
+            box, text = box_ops.around(numbers) + _INCLUSIVE, re.sub(r'\\(["\\])', r"\1", text)
+            shapes.append(Shape(box, text=text, ignore=text == _DONT_CARE))
+        into.add(into.finder.find(file), shapes)
+
+
+def read_icdar_2015(files: list[Path], into: Collector) -> None:
+    for file in files:
+        shapes = []
+        for line in into.lines(file):
+            *numbers, text = _fields(ICDAR_2015_WORD, line, "x1,y1,x2,y2,x3,y3,x4,y4,text")
+            shapes.append(Shape(numbers, text=text, ignore=text == _DONT_CARE))
+        into.add(into.finder.find(file), shapes)
+
+
+def read_msra_td500(files: list[Path], into: Collector) -> None:
+    for file in files:
+        shapes = []
+        for line in into.lines(file):
+            fields = _fields(MSRA_LINE, line, "index difficult x y w h angle")
+            _, difficult, x, y, width, height, angle = map(float, fields)
+            corners = box_ops.turned_corners([x, y, x + width, y + height], angle)
+            shapes.append(Shape(corners, ignore=bool(difficult)))
+        into.add(into.finder.find(file), shapes)
+
+
+def read_svt(files: list[Path], into: Collector) -> None:
+    for file in files:
+        for entry in into.each(file, "image", into.xml(file).iter("image")):
+            shapes = []
+            for word in entry.iter("taggedRectangle"):
+                x, y, width, height = (float(word.attrib[n]) for n in ("x", "y", "width", "height"))
+                shapes.append(Shape([x, y, x + width, y + height], text=word.findtext("tag", "")))
+            into.add(into.finder.find(file, entry.findtext("imageName", "")), shapes)

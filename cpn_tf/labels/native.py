@@ -1,0 +1,40 @@
+"""Our own format, `labels.jsonl`: one JSON line of parallel arrays for each picture.
+
+It holds what the other formats cannot: word and line membership beside don't-care regions.
+"""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from cpn_tf.errors import InputError
+from cpn_tf.files import atomically
+from cpn_tf.labels.collector import Collector
+from cpn_tf.labels.sample import Annotation
+
+FILE_NAME = "labels.jsonl"
+
+
+def read(files: list[Path], into: Collector) -> None:
+    for file in files:
+        for line in into.lines(file):
+            columns = json.loads(line)
+            into.add_checked(file.parent / columns.pop("image"), Annotation.of(**columns))
+
+
+def to_line(image: str, annotation: Annotation) -> str:
+    columns = {
+        name: (values.astype(float).round(2) if values.ndim == 2 else values).tolist()
+        for name, values in vars(annotation).items()
+    }
+    return json.dumps({"image": image, **columns}, ensure_ascii=False, separators=(",", ":"))
+
+
+def require_unused(folder: Path) -> None:
+    if (folder / FILE_NAME).exists():
+        raise InputError(f"{folder}: already holds a labelled set; choose another folder")
+
+
+def write(folder: Path, lines: Iterable[str]) -> None:
+    with atomically(folder / FILE_NAME) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(line + "\n" for line in lines)

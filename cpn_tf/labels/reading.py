@@ -1,0 +1,221 @@
+"""Recognising a set's label format, and reading it at the level that a model needs."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+from yaml import YAMLError
+
+from cpn_tf import boxes as box_ops
+from cpn_tf.errors import InputError
+from cpn_tf.files import list_files
+from cpn_tf.labels import benchmarks, native, tools
+from cpn_tf.labels.collector import FRAMES, Collector
+from cpn_tf.labels.sample import LEVELS, NO_GROUP, LabelledSet, Level, Sample
+from cpn_tf.scripts import SCRIPTS
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    suffix: str
+    signature: str  # A pattern that is found in a file of this format.
+    read: Callable[[list[Path], Collector], None]
+    level: Level | None = None
+
+
+def _line(pattern: str) -> str:
+    return rf"(?m)^[ \t]*{pattern}[ \t]*$"
+
+
+_FORMATS = (
+    _Format("cpn-tf", ".jsonl", r'^\{"image":.*"ignored":', native.read, "char"),
+    _Format("ICDAR 2013 characters", ".txt", _line(benchmarks.ICDAR_2013_CHAR.pattern),
+            benchmarks.read_icdar_2013_chars, "char"),
+    _Format("ICDAR 2015", ".txt", _line(benchmarks.ICDAR_2015_WORD.pattern),
+            benchmarks.read_icdar_2015, "word"),
+    _Format("ICDAR 2013 words", ".txt", _line(benchmarks.ICDAR_2013_WORD.pattern),
+            benchmarks.read_icdar_2013_words, "word"),
+    _Format("MSRA-TD500", ".gt", r"\d", benchmarks.read_msra_td500, "line"),
+    _Format("SVT", ".xml", "<tagset", benchmarks.read_svt, "word"),
+    _Format("PPOCRLabel", ".txt", r'\t\[\s*\{.*"transcription"', tools.read_ppocrlabel, "line"),
+    _Format("LabelMe", ".json", r'"shapes"\s*:', tools.read_labelme),
+    _Format("COCO", ".json", r'"(annotations|images)"\s*:\s*\[', tools.read_coco),
+    _Format("Pascal VOC", ".xml", r"<annotation[\s>]", tools.read_voc),
+    _Format("YOLO", ".txt", _line(r"\d+(\.0*)?([ \t]+-?[\d.][\d.eE+-]*){4,}"), tools.read_yolo),
+)  # fmt: skip
+_SNIFFED_CHARACTERS = 4_000_000
+LEVEL_NOUNS = {"char": "character", "word": "word", "line": "line"}
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """`PATH[:WEIGHT][:char|word|line][:upright|stored]`, with the options in any order."""
+
+    path: Path
+    weight: float = 1.0
+    level: Level | None = None  # What the boxes are, where the format does not say.
+    frame: str | None = None  # How labels lie on EXIF-rotated photos.
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        rest, colon, option = text.rpartition(":")
+        if colon and not Path(text).exists():
+            if option in LEVELS:
+                return dataclasses.replace(cls.parse(rest), level=option)
+            if option in FRAMES:
+                return dataclasses.replace(cls.parse(rest), frame=option)
+            if re.fullmatch(r"\d*\.?\d+", option) and float(option) > 0:
+                return dataclasses.replace(cls.parse(rest), weight=float(option))
+        return cls(Path(text).expanduser())
+
+    @classmethod
+    def parse_list(cls, text: str) -> list[Self]:
+        """Specs separated by commas."""
+        if not text:
+            return []
+        whole = cls.parse(text)
+        return [whole] if whole.path.exists() else [cls.parse(part) for part in text.split(",")]
+
+
+def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> LabelledSet:
+    """Reads a folder or a label file in any known format, preferring the `wanted` level.
+
+    >>> read_set("my_labels").class_counts()
+    """
+    spec = spec if isinstance(spec, DataSpec) else DataSpec.parse(str(spec))
+    if not spec.path.exists():
+        raise InputError(f"{spec.path}: no such file or folder")
+    into = Collector(spec.path if spec.path.is_dir() else spec.path.parent, wanted, spec.frame)
+    try:
+        label_format, files = _recognise(spec.path, into)
+        label_format.read(files, into)
+    except InputError:
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{into.place}: not UTF-8 text; save it as UTF-8") from error
+    except KeyError as error:
+        raise InputError(f"{into.place}: {error} is missing") from error
+    except (ValueError, TypeError, AttributeError, ParseError, YAMLError) as error:
+        raise InputError(f"{into.place}: {error}") from error
+    if not into.samples:
+        raise InputError(
+            f"{spec.path}: found {label_format.name} labels, but none of their pictures"
+        )
+
+    samples, problems = _unify_letter_case(list(into.samples.values())), into.problems
+    if spec.path.is_dir() and label_format.read is not native.read:
+        unlabelled = set(into.finder.pictures) - set(into.samples)
+        if unlabelled:
+            problems.append(f"pictures without labels left out: {len(unlabelled)}")
+    level = spec.level or into.level or label_format.level
+    if level is None:
+        level, reason = _infer_level(samples)
+        problems.append(f"taken for {LEVEL_NOUNS[level]} boxes, {reason}")
+    complete = label_format.name != "SVT"
+    return LabelledSet(spec.path, label_format.name, level, samples, complete, problems)
+
+
+def read_set_at(spec: DataSpec | str | Path, level: Level) -> LabelledSet:
+    """Like `read_set`, but the boxes are of `level`, or it is an error."""
+    found = read_set(spec, level)
+    if found.level == level or (level != "char" and found.level != "char"):
+        return found
+    if level == "char":
+        raise InputError(
+            f"{found.path}: holds {found.level} boxes, and this model finds characters. Derive"
+            " character boxes with `python -m cpn_tf.label_characters`, or add :char to the path"
+            " if each box really is one character"
+        )
+    if any((sample.annotation.ids_of(level) == NO_GROUP).any() for sample in found.samples):
+        raise InputError(
+            f"{found.path}: holds character boxes, and {level}s are needed. Add :{level} to the"
+            f" path if each box really is a {level}"
+        )
+    samples = [Sample(sample.image, sample.annotation.grouped(level)) for sample in found.samples]
+    return dataclasses.replace(found, level=level, samples=samples)
+
+
+def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
+    if (path / native.FILE_NAME).is_file():  # Spares a walk through a large rendered set.
+        path = path / native.FILE_NAME
+    suffixes = {candidate.suffix for candidate in _FORMATS}
+    files = list_files(path, suffixes) if path.is_dir() else [path]
+    formats = {file: _format_of(file) for file in files}
+    counts = Counter(found for found in formats.values() if found)
+    if not counts:
+        for file in files:
+            into.text(file)  # Names a wrong encoding, if that is the cause.
+        names = ", ".join(candidate.name for candidate in _FORMATS)
+        raise InputError(f"{path}: no labels in a known format ({names})")
+    wants_characters = into.wanted in (None, "char")
+    chosen = max(
+        counts,
+        key=lambda found: (
+            found.level is None or (found.level == "char") == wants_characters,
+            counts[found],
+        ),
+    )
+    for file, found in formats.items():
+        if found and found is not chosen and found.level == chosen.level:
+            into.place = str(file)
+            into.note(f"{found.name} files left out beside the {chosen.name} ones")
+    # An empty or damaged file has no signature. Beside the others and named as a picture is, it
+    # is read all the same, so that it counts as a picture with no text or is reported.
+    folders = {file.parent for file, found in formats.items() if found is chosen}
+    return chosen, [
+        file
+        for file, found in formats.items()
+        if found is chosen
+        or (
+            not found
+            and file.suffix.lower() == chosen.suffix
+            and file.parent in folders
+            and into.finder.find(file)
+        )
+    ]
+
+
+def _format_of(file: Path) -> _Format | None:
+    with file.open(encoding="utf-8-sig", errors="replace") as opened:
+        text = opened.read(_SNIFFED_CHARACTERS)
+    candidates = (found for found in _FORMATS if found.suffix == file.suffix.lower())
+    return next((found for found in candidates if re.search(found.signature, text)), None)
+
+
+def _unify_letter_case(samples: list[Sample]) -> list[Sample]:
+    """Spells each class one way. Classes named by one letter keep their case."""
+    counts = Counter(label for sample in samples for label in sample.annotation.labels.tolist())
+    spelling = {
+        name.casefold(): name for name in [*sorted(counts, key=counts.__getitem__), *SCRIPTS]
+    }
+    renamed = {name: spelling[name.casefold()] if len(name) > 1 else name for name in counts}
+    if all(name == new_name for name, new_name in renamed.items()):
+        return samples
+
+    def rename(sample: Sample) -> Sample:
+        labels = np.array([renamed[label] for label in sample.annotation.labels], str)
+        return Sample(sample.image, dataclasses.replace(sample.annotation, labels=labels))
+
+    return [rename(sample) for sample in samples]
+
+
+def _infer_level(samples: list[Sample]) -> tuple[Level, str]:
+    annotations = [sample.annotation for sample in samples]
+    texts = [text for annotation in annotations for text in annotation.texts if text]
+    if texts:
+        is_long = np.mean([len(text.strip()) > 1 for text in texts]) > 0.2
+        return ("word" if is_long else "char"), "from their transcripts"
+    labels = " ".join({label for annotation in annotations for label in annotation.labels})
+    if named := re.search(r"(?<![a-z])(word|line)s?(?![a-z])|text_?(line)", labels.lower()):
+        return ("word" if named[1] == "word" else "line"), "from their class names"
+    width, height = box_ops.sizes(np.concatenate([found.boxes for found in annotations])).T
+    is_long = (width > 1.6 * height) | (height > 5 * width)
+    level: Level = "word" if is_long.sum() > 0.3 * len(is_long) else "char"
+    return level, "from their shapes; add :char, :word or :line to the path to say otherwise"
