@@ -1,0 +1,1 @@
+"""Rendered training pictures with exact ink boxes."""

@@ -1,0 +1,136 @@
+"""Finding fonts, and drawing single glyphs with their ink outlines."""
+
+import functools
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFont
+
+from cpn_tf.errors import InputError
+
+SYSTEM_FOLDERS = (
+    "/usr/share/fonts",
+    "/usr/local/share/fonts",
+    "~/.fonts",
+    "~/.local/share/fonts",
+    "/System/Library/Fonts",
+    "/Library/Fonts",
+    "~/Library/Fonts",
+    os.path.expandvars("$WINDIR/Fonts"),
+)
+# These draw pictures where letters should be, which no coverage check can see.
+_PICTURE_FONTS = re.compile(
+    r"symbol|dingbat|dings|d050000l|awesome|icon|emoji|math|initials|keyboard|arrows", re.I
+)
+_UNASSIGNED = "\U0010fffd"  # No font has it, so it shows a font's missing-glyph box.
+_ICON_CODES = range(0xF000, 0xF2E0)  # Font Awesome's private-use block.
+
+
+@dataclass(frozen=True)
+class Font:
+    path: str | None  # None is Pillow's built-in font.
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class Glyph:
+    mask: np.ndarray  # [height, width] coverage, 0 to 255
+    offset: tuple[int, int]  # Of the mask's top left, from the pen on the baseline.
+    advance: float
+    hull: np.ndarray  # [P, 2] corners of the ink's convex hull, in the mask
+
+
+@functools.lru_cache(maxsize=128)
+def _face(font: Font, size: int) -> ImageFont.FreeTypeFont:
+    if font.path is None:
+        return ImageFont.load_default(size)  # type: ignore[return-value]
+    return ImageFont.truetype(font.path, size, font.index, layout_engine=ImageFont.Layout.BASIC)
+
+
+def _rasterise(font: Font, size: int, character: str) -> tuple[np.ndarray, tuple[int, int]]:
+    core, offset = _face(font, size).getmask2(character, "L", anchor="ls")
+    picture = Image.new("L", core.size)
+    picture.im.paste(core, (0, 0, *core.size))
+    return np.asarray(picture), offset
+
+
+@functools.lru_cache(maxsize=1024)
+def _missing_glyph(font: Font, size: int) -> np.ndarray:
+    return _rasterise(font, size, _UNASSIGNED)[0]
+
+
+@functools.lru_cache(maxsize=20_000)
+def glyph(font: Font, size: int, character: str) -> Glyph | None:
+    """The character at `size` pixels to the em, or None if the font lacks it."""
+    try:
+        mask, offset = _rasterise(font, size, character)
+        if not mask.any() or np.array_equal(mask, _missing_glyph(font, size)):
+            return None
+    except OSError:  # FreeType refuses some broken outlines.
+        return None
+    # Ink is what reaches a third of the glyph's darkest pixel: thin strokes never reach 255.
+    hull = cv2.convexHull(cv2.findNonZero((mask > mask.max() // 3).view(np.uint8)))
+    pixel_corners = hull.reshape(-1, 1, 2) + np.array([[0, 0], [1, 0], [0, 1], [1, 1]], np.int32)
+    hull = cv2.convexHull(pixel_corners.reshape(-1, 2)).reshape(-1, 2).astype(np.float32)
+    return Glyph(mask, offset, _face(font, size).getlength(character), hull)
+
+
+def covers(font: Font, text: str) -> bool:
+    return all(glyph(font, 24, character) for character in text)
+
+
+class FontLibrary:
+    """The fonts in `folders`, or the system's, by family so that large families do not dominate."""
+
+    def __init__(self, folders: Sequence[str] = ()) -> None:
+        latin, chinese = defaultdict(list), defaultdict(list)
+        self.icon_font: Font | None = None
+        for font in _fonts_in(folders or SYSTEM_FOLDERS):
+            family, style = _face(font, 24).getname()
+            if _PICTURE_FONTS.search(f"{family} {style}"):
+                if "awesome" in str(family).lower():
+                    self.icon_font = font
+            elif covers(font, "中文字大"):
+                chinese[family].append(font)
+            elif covers(font, "AEHRaegn0258"):
+                latin[family].append(font)
+        if folders and not (latin or chinese):
+            raise InputError(f"{', '.join(folders)}: no font with Latin or Chinese characters")
+        self.chinese = list(chinese.values())
+        self.latin = list(latin.values()) or self.chinese or [[Font(None)]]
+
+    def choose(self, rng: np.random.Generator, chinese: bool) -> Font:
+        families = self.chinese if chinese else self.latin
+        # Families with many weights are the plain ones that most real text uses.
+        weights = np.sqrt([min(len(family), 8) for family in families])
+        family = families[rng.choice(len(families), p=weights / weights.sum())]
+        fonts = [family[index] for index in rng.integers(len(family), size=2)]
+        return min(fonts, key=lambda font: bool(re.search("ital|obli", font.path or "", re.I)))
+
+    def summary(self) -> str:
+        hint = "" if self.chinese else " No Chinese is drawn: install a font such as Noto CJK."
+        return f"Font families: {len(self.latin)} Latin, {len(self.chinese)} Chinese.{hint}"
+
+    def icon(self, rng: np.random.Generator, size: int) -> Glyph | None:
+        code = int(rng.integers(_ICON_CODES.start, _ICON_CODES.stop))
+        return glyph(self.icon_font, size, chr(code)) if self.icon_font else None
+
+
+def _fonts_in(folders: Sequence[str]) -> Iterator[Font]:
+    for folder in folders:
+        for path in sorted(Path(folder).expanduser().rglob("*")):
+            if path.suffix.lower() not in (".ttf", ".otf", ".ttc"):
+                continue
+            for index in itertools.count():
+                try:
+                    _face(Font(str(path), index), 24)
+                except OSError:  # Past the file's last face, or not scalable.
+                    break
+                yield Font(str(path), index)

@@ -1,0 +1,92 @@
+"""Things that resemble text and are not: windows, fences, rules, logos and bar codes."""
+
+import cv2
+import numpy as np
+
+from cpn_tf.rendering.fonts import FontLibrary
+from cpn_tf.rendering.phrases import pick
+
+_INK = (255,)
+
+
+def lookalike(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.ndarray:
+    """A coverage mask, about `size` pixels across."""
+    if rng.random() < 0.35:
+        return logo(rng, fonts, max(10, size // 2))
+    mask = np.zeros((max(8, int(size * rng.uniform(0.3, 1))), size), np.uint8)
+    pick(rng, [_windows, _windows, _fence, _bricks, _bar_code, _wires])(rng, mask)
+    return mask
+
+
+def logo(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.ndarray:
+    """An icon, an arrow or a few overlapping shapes, `size` pixels square."""
+    if rng.random() < 0.6 and (icon := fonts.icon(rng, 64)):
+        side = max(icon.mask.shape)
+        mask = np.pad(icon.mask, [((side - length) // 2,) * 2 for length in icon.mask.shape])
+    else:
+        mask = np.zeros((96, 96), np.uint8)
+        if rng.random() < 0.25:
+            cv2.arrowedLine(
+                mask, (10, 48), (84, 48), _INK, int(rng.integers(6, 18)), tipLength=0.45
+            )
+            mask = np.rot90(mask, int(rng.integers(4))).copy()
+        else:
+            for value in (255, 0, 255)[: rng.integers(1, 4)]:
+                _shape(rng, mask, value)
+    return cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def matrix_code(rng: np.random.Generator, size: int) -> np.ndarray:
+    """What a QR code looks like."""
+    cells = (rng.random((25, 25)) < 0.5).astype(np.uint8) * 255
+    for y, x in (0, 0), (0, 18), (18, 0):
+        for inset, value in enumerate((255, 0, 255)):
+            cells[y + inset : y + 7 - inset, x + inset : x + 7 - inset] = value
+    return cv2.resize(cells, (size, size), interpolation=cv2.INTER_NEAREST)
+
+
+def _shape(rng: np.random.Generator, mask: np.ndarray, value: int) -> None:
+    if rng.random() < 0.5:
+        centre, axes = rng.integers(36, 60, 2).tolist(), rng.integers(12, 36, 2).tolist()
+        cv2.ellipse(mask, centre, axes, rng.uniform(0, 180), 0, 360, (value,), -1)
+    else:
+        corners = rng.integers(4, 92, (rng.integers(3, 7), 2)).astype(np.int32)
+        cv2.fillPoly(mask, [cv2.convexHull(corners)], (value,))
+
+
+def _windows(rng: np.random.Generator, mask: np.ndarray) -> None:
+    width, height = rng.integers(5, max(7, len(mask) // 2), 2).tolist()
+    gap, panes = rng.integers(2, 4 + width, 2).tolist(), rng.random() < 0.5
+    thickness = pick(rng, [-1, -1, 1, 2])
+    for y in range(1, len(mask) - height, height + gap[1]):
+        for x in range(1, mask.shape[1] - width, width + gap[0]):
+            cv2.rectangle(mask, (x, y), (x + width, y + height), _INK, thickness)
+            if panes:
+                bar = 0 if thickness < 0 else 255
+                mask[y + height // 2, x : x + width] = mask[y : y + height, x + width // 2] = bar
+
+
+def _fence(rng: np.random.Generator, mask: np.ndarray) -> None:
+    pitch = int(rng.integers(5, 28))
+    mask[:, np.arange(mask.shape[1]) % pitch < rng.uniform(0.1, 0.5) * pitch] = 255
+    for y in rng.integers(len(mask), size=rng.integers(0, 4)):
+        mask[y : y + rng.integers(1, 5)] = 255
+
+
+def _bricks(rng: np.random.Generator, mask: np.ndarray) -> None:
+    course, stagger = int(rng.integers(6, 24)), rng.integers(2)
+    for row, y in enumerate(range(0, len(mask), course)):
+        mask[y] = mask[y : y + course, stagger * (row % 2) * course :: 2 * course] = 255
+
+
+def _bar_code(rng: np.random.Generator, mask: np.ndarray) -> None:
+    if rng.random() < 0.3:
+        mask[:, : len(mask)] = matrix_code(rng, len(mask))[:, : mask.shape[1]]
+    else:
+        mask[:, np.repeat(rng.random(mask.shape[1]) < 0.5, 2)[: mask.shape[1]]] = 255
+
+
+def _wires(rng: np.random.Generator, mask: np.ndarray) -> None:
+    for _ in range(rng.integers(2, 7)):
+        start, end = (rng.random((2, 2)) * mask.shape[::-1]).astype(int).tolist()
+        cv2.line(mask, start, end, _INK, int(rng.integers(1, 5)), cv2.LINE_AA)

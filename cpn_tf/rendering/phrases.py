@@ -1,0 +1,109 @@
+"""Invented text in English, digits and Chinese."""
+
+import functools
+import re
+import string
+from collections.abc import Sequence
+from pydoc_data.topics import topics
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+_SIGN_WORDS = """exit open closed hotel cafe pizza bank parking stop way road street avenue lane
+fire door keep clear push pull sale free quick express market bakery pharmacy museum library
+office warning danger caution no entry private welcome jazz quiz zone box taxi bus station kiosk
+grill little mill hill will village city illinois limit filling wifi milk coffee tea bar shop
+a I of to in & the for"""
+_COMMON_CHINESE = (
+    "一二三四五六七八九十人大小中上下口工山川日月水火木金土心生天文子女手出入公司店行路街市区區号號"
+    "门門车車电電话話美食品茶饭飯面麵餐馆館酒药藥医醫院银銀学學校园園家国國台北南东東西新华華安全"
+    "停场場专專业業服务務理发髮房屋租售科技有限的是不了在和便利早肉鸡雞牛汤湯包光明"
+)
+_NUMBER_SHAPES = (
+    "#", "##", "##", "###", "####", "#####", "##:##", "#.##", "$##.##", "##%", "##/##/####",
+    "###-####", "(0#) ####-####", "0###-###-###", "#,###", "No.##", "@##", "@#", "#@", "@@-####",
+    "£#.##", "##-##", "+## ### ####", "##kg", "#m", "1#", "19##", "20##",
+)  # fmt: skip
+
+
+def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+    return options[rng.integers(len(options))]
+
+
+@functools.cache
+def _english_words() -> list[list[str]]:
+    """Running text, its vocabulary and sign words. Python's manual is always at hand."""
+    running = re.findall(r"\b[a-z]{1,12}\b", " ".join(topics.values()))
+    return [running, sorted(set(running)), _SIGN_WORDS.split()]
+
+
+@functools.cache
+def _chinese_characters(traditional: bool) -> str:
+    """The frequent characters of Big5 or GB 2312, which both list them first."""
+    codec, rows = ("big5", range(0xA4, 0xC6)) if traditional else ("gb2312", range(0xB0, 0xD7))
+    cells = [*(range(0x40, 0x7F) if traditional else ()), *range(0xA1, 0xFF)]
+    return bytes(byte for row in rows for cell in cells for byte in (row, cell)).decode(codec)
+
+
+def fill(rng: np.random.Generator, shape: str) -> str:
+    """Replaces each `#` with a digit and each `@` with a capital."""
+    pools = {"#": string.digits, "@": string.ascii_uppercase}
+    return "".join(pick(rng, pools.get(character, character)) for character in shape)
+
+
+def number(rng: np.random.Generator) -> str:
+    return fill(rng, pick(rng, _NUMBER_SHAPES))
+
+
+def english_word(rng: np.random.Generator) -> str:
+    if rng.random() < 0.08:  # Gives rare letters their turn.
+        return "".join(pick(rng, string.ascii_lowercase) for _ in range(rng.integers(1, 7)))
+    return pick(rng, pick(rng, _english_words()))
+
+
+def chinese_word(rng: np.random.Generator, length: int) -> str:
+    frequent = _chinese_characters(traditional=rng.random() < 0.5)
+    return "".join(
+        pick(rng, _COMMON_CHINESE if rng.random() < 0.35 else frequent) for _ in range(length)
+    )
+
+
+def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -> str:
+    """About `length` characters of words, numbers and punctuation."""
+    case = str.upper if rng.random() < capitals else pick(rng, [str.capitalize, str.lower])
+    words: list[str] = []
+    while sum(len(word) + 1 for word in words) < length:
+        word = number(rng) if rng.random() < 0.12 else case(english_word(rng))
+        if rng.random() < 0.14:
+            word = pick(rng, _PUNCTUATED).format(word, case(english_word(rng)), case("s"))
+        words.append(word)
+    return " ".join(words)
+
+
+_PUNCTUATED = (
+    "{}.", "{}.", "{},", "{},", "{}:", "{};", "{}!", "{}?", "({})", '"{}"', "{0}'{2}", "{}-{}",
+    "{}/{}", "{} &", "{} -", "www.{}.com", "{}@{}", "#{}", "{}*", "{} +", "[{}]", "{} =",
+)  # fmt: skip
+
+
+def chinese_line(rng: np.random.Generator, length: int) -> str:
+    """About `length` characters, now and then mixed with English and digits."""
+    line = chinese_word(rng, min(length, int(rng.integers(2, 9))))
+    while len(line) < length:
+        joint = pick(rng, ["", " ", " ", "，", "。", "、", "：", "·", number(rng)])
+        line += f" {english_word(rng).capitalize()} " if rng.random() < 0.1 else joint
+        line += chinese_word(rng, int(np.clip(length - len(line), 1, rng.integers(2, 9))))
+    return line
+
+
+def number_line(rng: np.random.Generator, length: int) -> str:
+    line = number(rng)
+    while len(line) < length - 3:
+        line += " " + number(rng)
+    return line
+
+
+def lone_character(rng: np.random.Generator) -> str:
+    return pick(rng, string.ascii_uppercase + string.digits * 3)
