@@ -1,0 +1,107 @@
+"""A picture inside the graph, which models look at through scaled windows."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import tensorflow as tf
+
+from cpn_tf import boxes as box_ops
+from cpn_tf import images
+from cpn_tf.inference import decoding
+
+_MAX_JPEG_HALVINGS = 3
+
+
+def swapped(pair: tf.Tensor) -> tf.Tensor:
+    """`(x, y)` from `(y, x)`, or back. TensorFlow's shape inference fails on `[::-1]`."""
+    return tf.stack([pair[1], pair[0]])
+
+
+def round_up(size: tf.Tensor, multiple: int) -> tf.Tensor:
+    """Float lengths as int32 multiples of `multiple`; a rounding error does not add one."""
+    return tf.maximum(1, tf.cast(tf.math.ceil(size / multiple - 1e-3), tf.int32)) * multiple
+
+
+@dataclass(frozen=True)
+class View:
+    """The upright picture at `scale`. Only the windows asked for are ever resampled."""
+
+    OUTSIDE: ClassVar[int] = 128  # The grey beyond the picture's edge, in training too.
+
+    scale: tf.Tensor
+    size: tf.Tensor  # Float (width, height) at this scale.
+    pixels: tf.Tensor  # Bytes, reduced by a power of two to less than twice the view's size.
+    reduction: tf.Tensor  # That power of two, (x, y).
+    offset: tf.Tensor  # Where `pixels` start in the picture.
+
+    def window(self, corner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+        """`[height, width, 3]` float RGB, from float `corner` and int32 `size`, both `(x, y)`."""
+        # crop_and_resize takes the first and last pixel centres, y first, as shares of size - 1.
+        centres = corner + tf.stack([[0.5, 0.5], tf.cast(size, tf.float32) - 0.5])
+        source = (centres / self.scale - self.offset) / self.reduction - 0.5
+        last = tf.cast(tf.shape(self.pixels)[:2] - 1, tf.float32)
+        # A picture one pixel across has no share to name, so it reads as the grey outside.
+        box = tf.reshape(source[:, ::-1] / tf.maximum(last, 1), [1, 4])
+        window = tf.image.crop_and_resize(
+            self.pixels[None], box, [0], swapped(size), extrapolation_value=self.OUTSIDE
+        )
+        return tf.ensure_shape(window[0], [None, None, 3])
+
+
+class Picture:
+    """An encoded JPEG or PNG or, where `pixels` is not empty, upright RGB bytes."""
+
+    def __init__(self, data: tf.Tensor, pixels: tf.Tensor) -> None:
+        is_raw = tf.size(pixels) > 0
+        self._stored_size = tf.cond(
+            is_raw,
+            lambda: decoding.checked_size(swapped(tf.shape(pixels))),
+            lambda: decoding.stored_size(data),
+        )
+        with tf.control_dependencies([self._stored_size]):  # Nothing is decoded before the checks.
+            self._data = data = tf.identity(data)
+        self._is_jpeg = decoding.starts_with(data, images.JPEG_MAGIC)
+        self._pixels = tf.cond(
+            is_raw | self._is_jpeg, lambda: pixels, lambda: decoding.decode_png(data)
+        )
+        self._orientation = decoding.orientation(data)
+        self.size = self._turned(self._stored_size)  # int32 (width, height), upright
+
+    def view(self, scale: tf.Tensor) -> View:
+        halvings = tf.cast(tf.maximum(0.0, -tf.math.log(scale) / tf.math.log(2.0) + 1e-3), tf.int32)
+        wanted = tf.bitwise.left_shift(1, halvings)
+        jpeg_halvings = tf.where(self._is_jpeg, tf.minimum(halvings, _MAX_JPEG_HALVINGS), 0)
+        pixels = tf.cond(
+            self._is_jpeg,
+            lambda: decoding.decode_jpeg(self._data, jpeg_halvings),
+            lambda: self._pixels,
+        )
+        # A remainder of under one reduced pixel is dropped, so that the factor is exact.
+        reduced = tf.maximum(1, self._stored_size // wanted)
+        width, height = tf.unstack(reduced * tf.bitwise.left_shift(1, halvings - jpeg_halvings))
+        pixels = pixels[:height, :width]
+        pixels = tf.cond(
+            halvings > jpeg_halvings,
+            lambda: tf.cast(tf.image.resize(pixels, swapped(reduced), "area") + 0.5, tf.uint8),
+            lambda: pixels,
+        )
+        flips = tf.stack(
+            [
+                tf.reduce_any(self._orientation == axis)
+                for axis in (box_ops.FLIPS_X, box_ops.FLIPS_Y)
+            ]
+        )
+        pixels = tf.cond(
+            self._orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels
+        )
+        pixels = tf.cond(
+            tf.reduce_any(flips),
+            lambda: tf.reverse(pixels, tf.where(swapped(flips))[:, 0]),
+            lambda: pixels,
+        )
+        offset = tf.where(flips, self.size - self._turned(reduced) * wanted, 0)
+        size, wanted, offset = (tf.cast(value, tf.float32) for value in (self.size, wanted, offset))
+        return View(scale, size * scale, pixels, wanted, offset)
+
+    def _turned(self, size: tf.Tensor) -> tf.Tensor:
+        return tf.where(self._orientation > 4, swapped(size), size)

@@ -1,0 +1,102 @@
+"""The interface between a model and the trainer, the evaluator and the exporter."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from cpn_tf.data.mixture import Mixture
+from cpn_tf.inference.candidates import Candidates
+from cpn_tf.inference.picture import Picture
+from cpn_tf.labels.sample import LabelledSet, Level
+
+Settings = TypeVar("Settings")
+Example: TypeAlias = dict[str, np.ndarray]
+Weights: TypeAlias = dict[str, np.ndarray]
+Batch: TypeAlias = dict[str, tf.Tensor]
+Finder: TypeAlias = Callable[[Picture, tf.Tensor], Candidates]
+NO_CLASS = -1
+
+
+class Loss(NamedTuple):
+    """A sum and what to divide it by. The trainer adds the counts of all replicas first."""
+
+    total: tf.Tensor
+    count: tf.Tensor
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of training. Stages share the steps equally, each with its own rate schedule."""
+
+    name: str = "joint"
+    layers: tuple[str, ...] = ("",)  # It trains the weights whose names start with one of these.
+
+
+class Architecture(ABC, Generic[Settings]):
+    """A Keras functional network with its training examples, losses and decoding."""
+
+    name: ClassVar[str]
+    level: ClassVar[Level]
+    default_classes: ClassVar[tuple[str, ...]]
+    examples_per_draw: ClassVar[int] = 1
+    # Weights whose names start with one of these end with a column for each class.
+    class_layers: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
+        self.settings, self.classes = settings, tuple(classes)
+
+    @classmethod
+    def fit_settings(cls, settings: Settings, sets: Sequence[LabelledSet]) -> Settings:
+        """Fills in the settings that come from the training data."""
+        return settings
+
+    @abstractmethod
+    def build(self) -> keras.Model:
+        """The network, with random weights. Layers with weights have unique names."""
+
+    def build_for_training(self) -> keras.Model:
+        """The network, with any layers that only training needs."""
+        return self.build()
+
+    def essential(self, weights: Weights) -> Weights:
+        """Of the weights of `build_for_training`, those of `build`."""
+        return weights
+
+    def complete(self, weights: Weights) -> Weights:
+        """The weights of `build_for_training`, from those of `build`."""
+        return weights
+
+    def initialise(self, network: keras.Model) -> None:
+        """Loads the pretrained weights that a new run starts from, if any."""
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        return [Stage()]
+
+    @abstractmethod
+    def make_examples(self, data: Mixture, rng: np.random.Generator) -> Example:
+        """`examples_per_draw` examples as stacked arrays of fixed shapes, using only `rng`."""
+
+    @abstractmethod
+    def losses(self, network: keras.Model, batch: Batch, stage: Stage) -> dict[str, Loss]:
+        """Runs the network on a batch and returns the terms of the loss."""
+
+    @abstractmethod
+    def finder(self, network: keras.Model) -> Finder:
+        """Graph code that finds the boxes scoring over a threshold, with the current weights."""
+
+    def group(self, found: Candidates) -> dict[str, tf.Tensor]:
+        """Further int32 outputs with a value for each final box."""
+        return {}
+
+    def class_indices(self, labels: np.ndarray) -> np.ndarray:
+        """A model with one class gives it to every box."""
+        if len(self.classes) == 1:
+            return np.zeros(len(labels), np.int32)
+        known: dict[Any, int] = {name: index for index, name in enumerate(self.classes)}
+        return np.array([known.get(label, NO_CLASS) for label in labels.tolist()], np.int32)

@@ -1,0 +1,124 @@
+"""Choosing where to look: one pass over the whole picture, then tiles where print is small.
+
+A view is the picture at one scale. Each closer look doubles the scale, and takes over the small
+characters of its tiles from the view before it.
+"""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from cpn_tf import boxes as box_ops
+from cpn_tf.inference.candidates import Candidates, suppress
+from cpn_tf.inference.loops import concat_map
+from cpn_tf.inference.picture import Picture, View, round_up, swapped
+from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
+
+FIRST_VIEW_PIXELS = 640 * 480
+_FIRST_VIEW_MAX_SIDE = 4096
+_MAX_SCALE_TO_DOUBLE = 1.3  # So print is enlarged at most 2.6 times.
+_NARROW = 256  # A reduced view with a shorter side may hide text altogether, so it is tiled.
+_OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 140.0  # The pass for huge letters, and their size.
+_TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
+_HANDOVER, _TILE_MAX_SIDE = 20.0, 56.0  # In the pixels of the earlier and the closer view.
+_SMALL_PRINT_CELL = STRIDES[SMALL_PRINT_LEVEL]
+_SMALL_PRINT_LOGIT = 0.0
+_NMS_IOU = 0.4
+
+Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
+
+
+def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
+    size = tf.cast(picture.size, tf.float32)
+    by_area = tf.sqrt(FIRST_VIEW_PIXELS / (size[0] * size[1]))
+    scale = tf.reduce_min([1.0, by_area, _FIRST_VIEW_MAX_SIDE / tf.reduce_max(size)])
+    pixels = picture.view(scale).window(tf.zeros(2), round_up(size * scale, STRIDES[-1]))
+    found, small_print = _look(network, pixels, threshold)
+    huge = _overview(network, pixels, threshold).transformed(1 / scale)
+    found = found.transformed(1 / scale)
+
+    def tiles_for(scale: tf.Tensor, small_print: tf.Tensor) -> tf.Tensor:
+        return _tiles_wanted(small_print, size, scale)
+
+    def look_closer(
+        scale: tf.Tensor, wanted: tf.Tensor, found: Candidates
+    ) -> tuple[tf.Tensor, tf.Tensor, Candidates]:
+        tile = tf.cast(box_ops.centres(found.boxes) * 2 * scale / _TILE, tf.int32)[:, ::-1]
+        is_covered = tf.gather_nd(wanted, tf.clip_by_value(tile, 0, tf.shape(wanted) - 1))
+        is_small = box_ops.long_sides(found.boxes) * scale < _HANDOVER
+        closer, small_print = _look_at_tiles(network, picture.view(2 * scale), wanted, threshold)
+        found = Candidates.concat(found.where(~(is_covered & is_small)), closer)
+        return 2 * scale, tiles_for(2 * scale, small_print), found
+
+    _, _, found = tf.while_loop(
+        lambda _scale, wanted, _found: tf.reduce_any(wanted),
+        look_closer,
+        (scale, tiles_for(scale, small_print), found),
+        shape_invariants=(scale.shape, tf.TensorShape([None, None]), found.shape_invariants()),
+    )
+    return suppress(Candidates.concat(found, huge), _NMS_IOU)
+
+
+def _look(
+    network: Network, pixels: tf.Tensor, threshold: tf.Tensor
+) -> tuple[Candidates, tf.Tensor]:
+    """The characters in `pixels`, and the map of where print is too small to be sure of."""
+    outputs = network(pixels[None])
+    scores = tf.sigmoid(cell_ops.score_logits(outputs["cells"][0]))
+    indices = tf.cast(tf.where(scores > threshold)[:, 0], tf.int32)
+    cells = tf.gather(outputs["cells"][0], indices)
+    references = cell_ops.reference_boxes(indices, swapped(tf.shape(pixels)))
+    boxes = box_ops.decode(cells[:, BOX], references)
+    # As shares of the box's size, the offsets hold at any scale.
+    neighbours = cell_ops.decode_neighbours(cells[:, NEIGHBOURS], references)
+    neighbours /= box_ops.long_sides(boxes)[:, None]
+    found = Candidates(
+        boxes,
+        tf.gather(scores, indices),
+        tf.argmax(cells[:, CLASSES], axis=1, output_type=tf.int32),
+        tf.concat([neighbours, cells[:, JOINS]], axis=1),
+    )
+    return found, outputs["small_print"][0, :, :, 0] > _SMALL_PRINT_LOGIT
+
+
+def _overview(network: Network, pixels: tf.Tensor, threshold: tf.Tensor) -> Candidates:
+    reduced = tf.nn.avg_pool2d(pixels[None], _OVERVIEW_REDUCTION, _OVERVIEW_REDUCTION, "VALID")[0]
+    height, width = tf.unstack(-tf.shape(reduced)[:2] % STRIDES[-1])
+    padded = tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=View.OUTSIDE)
+    found = _look(network, padded, threshold)[0].transformed(float(_OVERVIEW_REDUCTION))
+    return found.where(box_ops.long_sides(found.boxes) > _OVERVIEW_MIN_SIDE)
+
+
+def _tiles_wanted(small_print: tf.Tensor, size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+    """`[rows, columns]`: which tiles of the view at twice `scale` to look at."""
+    grid = swapped(round_up(size * 2 * scale, _TILE) // _TILE)
+    cells = tf.cast(tf.where(small_print), tf.int32)
+    tiles = tf.minimum(cells * 2 * _SMALL_PRINT_CELL // _TILE, grid - 1)
+    wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
+    is_narrow = (tf.reduce_min(size) * scale < _NARROW) & (scale < 0.7)
+    return (wanted | is_narrow) & (scale < _MAX_SCALE_TO_DOUBLE)
+
+
+def _look_at_tiles(
+    network: Network, view: View, wanted: tf.Tensor, threshold: tf.Tensor
+) -> tuple[Candidates, tf.Tensor]:
+    """The characters of the wanted tiles, in the picture's pixels, and the view's small print."""
+    tiles = tf.cast(tf.where(wanted), tf.int32)
+    owned = tf.minimum(_TILE, round_up(view.size, STRIDES[-1]))  # Less, across a thin strip.
+    margin_cells, tile_cells = _MARGIN // _SMALL_PRINT_CELL, _TILE // _SMALL_PRINT_CELL
+
+    def look_at(index: tf.Tensor) -> tuple[Candidates, tf.Tensor]:
+        corner = tf.cast(swapped(tiles[index]) * _TILE, tf.float32)
+        pixels = view.window(corner - _MARGIN, owned + 2 * _MARGIN)
+        found, small_print = _look(network, pixels, threshold)
+        # Neighbouring tiles overlap a little, so that a character on the seam is never lost.
+        own = tf.constant([_MARGIN - 4.0] * 2 + [_MARGIN + _TILE + 4.0] * 2)
+        is_own = box_ops.contain(own, box_ops.centres(found.boxes))
+        found = found.where(is_own & (box_ops.long_sides(found.boxes) < _TILE_MAX_SIDE))
+        cells = tf.where(small_print[margin_cells:-margin_cells, margin_cells:-margin_cells])
+        cells = tf.cast(cells, tf.int32) + tiles[index] * tile_cells
+        return found.transformed(1 / view.scale, (corner - _MARGIN) / view.scale), cells
+
+    found, cells = concat_map(look_at, tf.shape(tiles)[0])
+    return found, tf.scatter_nd(cells, tf.ones_like(cells[:, 0]), tf.shape(wanted) * tile_cells) > 0

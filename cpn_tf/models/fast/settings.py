@@ -1,0 +1,14 @@
+"""What can be set about cpn-fast."""
+
+from dataclasses import dataclass
+
+from cpn_tf.options import option
+
+
+@dataclass(frozen=True)
+class FastSettings:
+    widths: tuple[int, ...] = option((16, 32, 64, 96, 128), "channels at strides 2 to 32")
+    crop_size: int = option(
+        256, "side of a training crop, in pixels; rounded up to 32", at_least=64
+    )
+    frozen_norm: bool = option(False, "keep batch norm as it is, for fine-tuning on few pictures")

@@ -1,0 +1,123 @@
+"""The convolution block that the networks share, and access to weights by name."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_MOMENTUM = 0.98
+_ACTIVATIONS = {"relu": tf.nn.relu, "linear": lambda x: x}
+
+
+class ConvNorm(keras.layers.Layer):
+    """Convolution, batch norm and activation.
+
+    At inference, and in training when `frozen_norm` is set, the norm is folded into the kernel.
+    Otherwise TensorFlow's fused norm is used, which trains 1.5 times faster on a CPU than Keras's.
+    `centred` pads both sides equally, as PyTorch does, where TensorFlow's strided "SAME" does not.
+    """
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: int | tuple[int, int] = 3,
+        stride: int = 1,
+        activation: str = "relu",
+        frozen_norm: bool = False,
+        centred: bool = False,
+        epsilon: float = 1e-3,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.filters, self.stride, self.activation = filters, stride, activation
+        self.kernel_size = (kernel_size,) * 2 if isinstance(kernel_size, int) else kernel_size
+        self.frozen_norm, self.centred, self.epsilon = frozen_norm, centred, epsilon
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        shape = (*self.kernel_size, input_shape[-1], self.filters)
+        self.kernel = self.add_weight(shape, "he_normal", name="kernel", autocast=False)
+
+        def vector(name: str, start: str, **options: Any) -> keras.Variable:
+            return self.add_weight((self.filters,), start, name=name, autocast=False, **options)
+
+        self.gamma = vector("gamma", "ones", trainable=not self.frozen_norm)
+        self.beta = vector("beta", "zeros", trainable=not self.frozen_norm)
+        self.mean = vector("mean", "zeros", trainable=False, aggregation="only_first_replica")
+        self.variance = vector(
+            "variance", "ones", trainable=False, aggregation="only_first_replica"
+        )
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        kernel, gamma, beta, mean, variance = map(
+            keras.ops.convert_to_tensor,
+            (self.kernel, self.gamma, self.beta, self.mean, self.variance),
+        )
+        if training and not self.frozen_norm:
+            outputs, batch_mean, batch_variance = tf.compat.v1.nn.fused_batch_norm(
+                self._convolve(inputs, kernel), gamma, beta, epsilon=self.epsilon
+            )
+            self.mean.assign(batch_mean + _MOMENTUM * (mean - batch_mean))
+            self.variance.assign(batch_variance + _MOMENTUM * (variance - batch_variance))
+        else:
+            scale = gamma * tf.math.rsqrt(variance + self.epsilon)
+            bias = tf.cast(beta - mean * scale, inputs.dtype)
+            outputs = tf.nn.bias_add(self._convolve(inputs, kernel * scale), bias)
+        return _ACTIVATIONS[self.activation](outputs)
+
+    def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        padding = "SAME"
+        if self.centred and self.stride > 1:
+            rows, columns = ([side // 2] * 2 for side in self.kernel_size)
+            inputs, padding = tf.pad(inputs, [[0, 0], rows, columns, [0, 0]]), "VALID"
+        return tf.nn.conv2d(inputs, tf.cast(kernel, inputs.dtype), self.stride, padding)
+
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        sides = (side and -(-side // self.stride) for side in input_shape[1:3])
+        return (input_shape[0], *sides, self.filters)
+
+    def get_config(self) -> dict[str, Any]:
+        names = "filters kernel_size stride activation frozen_norm centred epsilon".split()
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+@contextmanager
+def precision(policy: str) -> Iterator[None]:
+    """Layers made in this block compute in `policy`, such as "mixed_float16"."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
+    """Every weight as `layer/weight`, such as `stem/kernel`."""
+    return dict(_named_weights(network))
+
+
+def _named_weights(layer: keras.layers.Layer) -> Iterator[tuple[str, keras.Variable]]:
+    if isinstance(layer, keras.Model):
+        for inner in layer.layers:
+            yield from _named_weights(inner)
+    else:
+        yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
+
+
+def frozen(network: keras.Model) -> Callable[..., Any]:
+    """The network as one traced function, its weights now constants.
+
+    TensorFlow then folds the batch norms and lays the kernels out once, and an export has no
+    variables to lose.
+    """
+    values = [weight.numpy() for weight in network.weights]
+    specs = [tf.TensorSpec(tensor.shape, tf.float32) for tensor in network.inputs]
+
+    def run(*inputs: tf.Tensor) -> Any:
+        state = zip(network.weights, map(tf.constant, values), strict=True)
+        with keras.StatelessScope(list(state)):
+            return network(list(inputs) if len(inputs) > 1 else inputs[0], training=False)
+
+    return tf.function(run, input_signature=specs, autograph=False)

@@ -1,0 +1,1 @@
+"""The name-card Faster R-CNN: text lines, each classed by its script."""

@@ -1,0 +1,171 @@
+"""The Faster R-CNN, as the trainer and the exporter see it."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from cpn_tf import boxes as box_ops
+from cpn_tf import images
+from cpn_tf.data.mixture import Mixture
+from cpn_tf.errors import InputError
+from cpn_tf.inference.candidates import Candidates, suppress
+from cpn_tf.inference.picture import Picture, round_up, swapped
+from cpn_tf.labels.sample import LabelledSet
+from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
+from cpn_tf.models.layers import frozen, named_weights
+from cpn_tf.models.namecard import anchors, examples, losses, regions
+from cpn_tf.models.namecard.backbones import shape_of
+from cpn_tf.models.namecard.network import build_network
+from cpn_tf.models.namecard.pretrained import pretrained_weights
+from cpn_tf.models.namecard.settings import NamecardSettings
+from cpn_tf.models.trained import assign
+from cpn_tf.scripts import CHINESE, ENGLISH, NUMBER
+
+# The paper's section II-B. Steps 1 and 2 start from the same weights, and share none.
+ALTERNATING = (
+    Stage("1: RPN", ("draft_", "rpn_")),
+    Stage("2: detector, on step 1's proposals", ("backbone_", "head_")),
+    Stage("3: RPN, on the detector's backbone", ("rpn_",)),
+    Stage("4: head", ("head_",)),
+)
+_ANCHOR_PICTURES = 300  # Anchors are fitted to about this many of the first set's pictures.
+_SAME_LINE_IOU = 0.7  # Boxes of different classes that overlap more are one line.
+
+
+class Namecard(Architecture[NamecardSettings]):
+    name = "namecard"
+    level = "line"
+    default_classes = (CHINESE, ENGLISH, NUMBER)
+    class_layers = ("head_classes",)
+
+    @classmethod
+    def fit_settings(
+        cls, settings: NamecardSettings, sets: Sequence[LabelledSet]
+    ) -> NamecardSettings:
+        for name, values in ("crop", settings.crop), ("anchors", settings.anchors):
+            if len(values) % 2 or min(values, default=1) <= 0 or len(settings.crop) != 2:
+                raise InputError(f"--{name}: expected width,height above 0, got {values}")
+        if settings.anchors or not settings.fit_anchors:
+            return dataclasses.replace(settings, anchors=settings.anchors or anchors.PAPER_ANCHORS)
+        samples = [sample for sample in sets[0].samples if len(sample.annotation)]
+        if not samples:
+            raise InputError(f"{sets[0].path}: has no boxes to fit the anchors to")
+        sizes = [
+            box_ops.sizes(sample.annotation.boxes)
+            * examples.scale_for(images.read_geometry(sample.image)[0], settings)
+            for sample in samples[:: 1 + len(samples) // _ANCHOR_PICTURES]
+        ]
+        fitted = anchors.fit_anchors(np.concatenate(sizes), settings.fit_anchors)
+        return dataclasses.replace(settings, anchors=fitted)
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        return ALTERNATING if self.settings.training == "alternating" else super().stages
+
+    @property
+    def _stride(self) -> int:
+        return shape_of(self.settings.backbone).strides[-1]
+
+    def build(self) -> keras.Model:
+        return build_network(self.settings, len(self.classes))
+
+    def build_for_training(self) -> keras.Model:
+        return build_network(self.settings, len(self.classes), with_draft=len(self.stages) > 1)
+
+    def essential(self, weights: Weights) -> Weights:
+        return {name: array for name, array in weights.items() if not name.startswith("draft_")}
+
+    def complete(self, weights: Weights) -> Weights:
+        return {
+            name.replace("backbone_", "draft_"): array for name, array in weights.items()
+        } | weights
+
+    def initialise(self, network: keras.Model) -> None:
+        source, variables = self.settings.backbone_weights, named_weights(network)
+        if source != "random":
+            arrays = pretrained_weights(self.settings.backbone, source, variables)
+            assign({name: variables[name] for name in arrays}, arrays, source)
+            return
+        for name, variable in variables.items():  # Or a deep ResNet's sums would overflow.
+            if name.endswith(("conv2/gamma", "conv3/gamma")):
+                variable.assign(variable * 0.3)
+
+    def make_examples(self, data: Mixture, rng: np.random.Generator) -> Example:
+        settings = self.settings
+        pixels, text = examples.crop_card(rng, *data.choose_set(rng)(rng), settings)
+        example = {
+            "pixels": pixels,
+            **anchors.anchor_targets(
+                rng, text, settings, self._stride, examples.crop_size(settings)
+            ),
+            **examples.region_inputs(rng, text, self.class_indices(text.labels), settings),
+        }
+        return {name: array[None] for name, array in example.items()}
+
+    def losses(self, network: keras.Model, batch: Batch, stage: Stage) -> dict[str, Loss]:
+        def maps_of(backbone: str) -> list[tf.Tensor]:
+            return tf.nest.flatten(
+                network.get_layer(backbone)(tf.cast(batch["pixels"], tf.float32))
+            )
+
+        uses_draft = stage in ALTERNATING[:2]
+        maps = maps_of("draft" if uses_draft else "backbone")
+        logits, deltas = network.get_layer("rpn")(maps[-1])
+        terms = losses.rpn_losses(logits, deltas, batch) if "rpn_".startswith(stage.layers) else {}
+        if "head_".startswith(stage.layers):
+            proposals = self._training_proposals(tf.stop_gradient(logits), tf.stop_gradient(deltas))
+            sampled = regions.sample(proposals, batch, self.settings)
+            maps = maps_of("backbone") if uses_draft else maps
+            pooled = network.get_layer("roi_pooling")(maps, sampled.boxes)
+            terms |= losses.head_losses(*network.get_layer("head")(pooled), sampled)
+        return terms
+
+    def _training_proposals(self, logits: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
+        count = examples.training_proposals(self.settings)
+        size = tf.constant(examples.crop_size(self.settings))
+
+        def padded(outputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            boxes = regions.propose(*outputs, self.settings, self._stride, size, count)
+            return tf.pad(boxes, [[0, count - tf.shape(boxes)[0]], [0, 0]])
+
+        proposals = tf.map_fn(padded, (logits, deltas), fn_output_signature=tf.float32)
+        return tf.stop_gradient(tf.ensure_shape(proposals, [logits.shape[0], count, 4]))
+
+    def finder(self, network: keras.Model) -> Finder:
+        settings, pool = self.settings, network.get_layer("roi_pooling")
+        backbone, rpn, head = (
+            frozen(network.get_layer(name)) for name in ("backbone", "rpn", "head")
+        )
+
+        def find(picture: Picture, threshold: tf.Tensor) -> Candidates:
+            sides = tf.sort(tf.cast(picture.size, tf.float32))
+            scale = tf.reduce_min([settings.short_side, settings.long_side] / sides)
+            view = picture.view(tf.minimum(scale, examples.MAX_SCALE))
+            pixels = view.window(tf.zeros(2), round_up(view.size, examples.SIZE_MULTIPLE))
+            maps = tf.nest.flatten(backbone(pixels[None]))
+            logits, deltas = rpn(maps[-1])
+            size = swapped(tf.shape(pixels))
+            boxes = regions.propose(
+                logits[0], deltas[0], settings, self._stride, size, settings.proposals
+            )
+            for _ in range(settings.refinements):
+                logits, deltas = head(pool(maps, boxes[None]))
+                boxes = box_ops.clip(regions.refine(boxes, deltas), view.size)
+            found = _per_class(boxes, tf.nn.softmax(logits)[:, 1:], threshold, settings.nms_iou)
+            return suppress(found, _SAME_LINE_IOU).transformed(1 / view.scale)
+
+        return find
+
+
+def _per_class(boxes: tf.Tensor, scores: tf.Tensor, threshold: tf.Tensor, iou: float) -> Candidates:
+    """Per-class NMS, as one NMS on boxes that are moved apart by class."""
+    pairs = tf.cast(tf.where(scores > threshold), tf.int32)
+    found = Candidates.of(tf.gather(boxes, pairs[:, 0]), tf.gather_nd(scores, pairs), pairs[:, 1])
+    apart = found.boxes + tf.cast(pairs[:, 1:], tf.float32) * (tf.reduce_max(boxes) + 1)
+    return found.take(tf.image.non_max_suppression(apart, found.scores, tf.size(found.scores), iou))
+
+
+ARCHITECTURE = Namecard

@@ -1,0 +1,100 @@
+"""A trained model, and the self-describing folder that it is stored in."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+import numpy as np
+import safetensors.numpy
+
+from cpn_tf import options
+from cpn_tf.errors import InputError
+from cpn_tf.files import atomically
+from cpn_tf.models import catalogue
+from cpn_tf.models.architecture import Architecture
+from cpn_tf.models.layers import named_weights, precision
+
+FORMAT_VERSION = 1
+_FLOAT16_MAX = np.finfo(np.float16).max
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    with atomically(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(arrays))
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: cannot be read as safetensors: {error}") from error
+
+
+def assign(variables: dict[str, Any], arrays: dict[str, np.ndarray], source: object) -> None:
+    """Sets every variable from the array of its name."""
+    for name, variable in variables.items():
+        shape, array = tuple(variable.shape), arrays.get(name)
+        if array is None or array.shape != shape:
+            found = "nothing" if array is None else f"shape {array.shape}"
+            raise InputError(f"{source}: expected {name} with shape {shape}, found {found}")
+        variable.assign(array.astype(keras.backend.standardize_dtype(variable.dtype)))
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    architecture: Architecture[Any]
+    weights: dict[str, np.ndarray]
+    threshold: float  # The default: the score that gave the best F1 on held-out pictures.
+    source: str = "the model"
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Reads JSON and arrays only, so a folder cannot run code."""
+        path = folder / catalogue.DESCRIPTION_FILE
+        if not path.is_file():
+            raise InputError(f"{folder}: is an export; give the model that it was made from")
+        try:
+            description = json.loads(path.read_bytes())
+            if description["format_version"] > FORMAT_VERSION:
+                raise ValueError("written by a newer cpn-tf; upgrade to open it")
+            name = description["architecture"]
+            kind = catalogue.architecture_class(name)
+            settings: Any = options.build(catalogue.SETTINGS[name], description["settings"])
+            architecture = kind(settings, description["classes"])
+            threshold = float(description["threshold"])
+        except KeyError as error:
+            raise InputError(f"{path}: {error} is missing") from error
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path}: {error}") from error
+        weights = folder / catalogue.WEIGHTS_FILE
+        return cls(architecture, read_arrays(weights), threshold, str(weights))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "architecture": self.architecture.name,
+            "level": self.architecture.level,
+            "classes": self.architecture.classes,
+            "threshold": self.threshold,
+            "settings": dataclasses.asdict(self.architecture.settings),
+        }
+
+    def save(self, folder: Path, half: bool = False) -> None:
+        """With `half`, stores float16, which halves the file; compute stays float32."""
+        weights = {
+            name: array.astype(np.float16) if half and np.abs(array).max() < _FLOAT16_MAX else array
+            for name, array in self.weights.items()
+        }
+        write_arrays(folder / catalogue.WEIGHTS_FILE, weights)
+        with atomically(folder / catalogue.DESCRIPTION_FILE) as draft:
+            draft.write_text(json.dumps(self.describe(), indent=2) + "\n")
+
+    def network(self) -> keras.Model:
+        """A float32 network with these weights, whatever precision training used."""
+        with precision("float32"):
+            network = self.architecture.build()
+        assign(named_weights(network), self.weights, self.source)
+        return network
