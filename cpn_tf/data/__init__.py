@@ -1,0 +1,1 @@
+"""From labelled sets to batches."""

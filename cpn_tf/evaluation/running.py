@@ -1,0 +1,27 @@
+"""Running a detector over a labelled set and scoring it."""
+
+from typing import Any
+
+from tqdm import tqdm
+
+from cpn_tf.evaluation import metrics
+from cpn_tf.inference.base import NO_LIMIT
+from cpn_tf.inference.detector import Detector
+from cpn_tf.labels.sample import LabelledSet
+
+
+def evaluate(
+    detector: Detector, data: LabelledSet, threshold: float | None = None
+) -> dict[str, Any]:
+    """All of `metrics.score`. Recall and AP use every box, however low its score."""
+    threshold = detector.threshold if threshold is None else threshold
+    # Words and lines are formed from the characters that pass the threshold.
+    is_grouped = detector.level == "char" and data.level != "char"
+    pictures = [sample.image for sample in data.samples]
+    found = detector.detect_many(pictures, threshold if is_grouped else 0.0, NO_LIMIT)
+    found = tqdm(found, total=len(pictures), unit="picture", disable=None, leave=False)
+    results = [
+        (detector.at_level(each, data.level) if is_grouped else each, sample.annotation)
+        for each, sample in zip(found, data.samples, strict=True)
+    ]
+    return {"data": str(data.path), "level": data.level, **metrics.score(results, threshold)}

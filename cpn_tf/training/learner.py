@@ -1,0 +1,139 @@
+"""The network with its optimiser, and one update of them on any number of devices."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from cpn_tf.models.architecture import Architecture, Batch, Stage
+from cpn_tf.models.layers import named_weights, precision
+from cpn_tf.models.trained import TrainedModel, assign
+from cpn_tf.training.recipe import Recipe
+
+_FIRST_LOSS_SCALE = 2.0**12
+_LOSS_SCALE_GROWTH = 2 ** (1 / 1000)  # Doubles in 1,000 steps that do not overflow.
+
+
+class Learner:
+    """Make it inside the strategy's scope."""
+
+    def __init__(self, architecture: Architecture[Any], recipe: Recipe) -> None:
+        self.architecture, self.recipe = architecture, recipe
+        self.strategy = tf.distribute.get_strategy()
+        self.policy = recipe.precision
+        if self.policy == "auto":
+            self.policy = "mixed_float16" if tf.config.list_logical_devices("GPU") else "float32"
+        keras.utils.set_random_seed(recipe.seed)
+        with precision(self.policy):
+            self.network = architecture.build_for_training()
+        self.weights = named_weights(self.network)
+
+        kind = {"adamw": keras.optimizers.AdamW, "sgd": keras.optimizers.SGD}[recipe.optimizer]
+        momentum = {"momentum": 0.9} if recipe.optimizer == "sgd" else {"beta_2": 0.99}
+        self.optimizer = kind(self._learning_rate, weight_decay=recipe.weight_decay, **momentum)
+        self.optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
+        self.optimizer.build(self.network.trainable_variables)
+        # Our own loss scaling: Keras's optimiser for it fails on several replicas.
+        self.loss_scale = tf.Variable(
+            _FIRST_LOSS_SCALE if self.policy == "mixed_float16" else 1.0,
+            trainable=False,
+            aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA,
+        )
+        self._updates = {stage: tf.function(self._updater(stage)) for stage in architecture.stages}
+
+    @property
+    def step(self) -> int:
+        return int(self.optimizer.iterations.numpy())
+
+    def stage_at(self, step: int) -> Stage:
+        stages = self.architecture.stages
+        return stages[step * len(stages) // self.recipe.steps]
+
+    def start_from(self, model: TrainedModel) -> None:
+        """Takes a model's weights. Classes that it has keep theirs; new ones start afresh."""
+        arrays = self.architecture.complete(dict(model.weights))
+        old, new = model.architecture.classes, self.architecture.classes
+        for name, variable in self.weights.items():
+            if old != new and name.startswith(self.architecture.class_layers):
+                fresh, shared = variable.numpy(), variable.shape[-1] - len(new)
+                if name in arrays and fresh.shape[:-1] == arrays[name].shape[:-1]:
+                    fresh[..., :shared] = arrays[name][..., :shared]
+                    for label in set(old) & set(new):
+                        column = arrays[name][..., shared + old.index(label)]
+                        fresh[..., shared + new.index(label)] = column
+                arrays[name] = fresh
+        assign(self.weights, arrays, model.source)
+
+    def state(self) -> dict[str, Any]:
+        """Every variable that resuming needs, by name."""
+        slots = {f"optimizer/{i}": variable for i, variable in enumerate(self.optimizer.variables)}
+        return {**self.weights, **slots, "loss_scale": self.loss_scale}
+
+    def trained(self, threshold: float) -> TrainedModel:
+        weights = {name: np.array(variable.numpy()) for name, variable in self.weights.items()}
+        return TrainedModel(self.architecture, self.architecture.essential(weights), threshold)
+
+    def update(
+        self, batch: Any, step: int, wants_stop: bool = False
+    ) -> tuple[dict[str, float], bool]:
+        """Makes update number `step`. Returns the losses, and whether any worker wants to stop."""
+        names, values = self._updates[self.stage_at(step)](batch, tf.constant(float(wants_stop)))
+        *losses, stops = values.numpy().tolist()
+        return dict(zip((name.decode() for name in names.numpy()), losses, strict=True)), stops > 0
+
+    def _learning_rate(self) -> tf.Tensor:
+        recipe, stages = self.recipe, len(self.architecture.stages)
+        step = tf.cast(self.optimizer.iterations, tf.int64)
+        progress = tf.cast(step * stages % recipe.steps, tf.float32) / recipe.steps
+        rising = tf.minimum(1.0, (progress + stages / recipe.steps) / max(recipe.warmup, 1e-9))
+        if recipe.schedule == "step":
+            return recipe.learning_rate * rising * tf.where(progress < 0.7, 1.0, 0.1)
+        return recipe.learning_rate * rising * (1 + tf.cos(math.pi * progress)) / 2
+
+    def _updater(self, stage: Stage) -> Callable[[Any, tf.Tensor], Any]:
+        variables = [
+            variable
+            for name, variable in self.weights.items()
+            if variable.trainable and name.startswith(stage.layers)
+        ]
+
+        def on_replica(batch: Batch, wants_stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch([variable.value for variable in variables])
+                terms = self.architecture.losses(self.network, batch, stage)
+                counts = _sum_over_replicas(tf.stack([term.count for term in terms.values()]))
+                totals = tf.stack([term.total for term in terms.values()])
+                losses = totals / tf.stop_gradient(tf.maximum(counts, 1.0))
+                scaled = tf.reduce_sum(losses) * self.loss_scale
+            gradients = tape.gradient(scaled, [variable.value for variable in variables])
+            self._apply(_sum_over_replicas(list(map(tf.convert_to_tensor, gradients))), variables)
+            return tf.constant(list(terms)), _sum_over_replicas(
+                tf.concat([losses, [wants_stop]], 0)
+            )
+
+        def update(batch: Any, wants_stop: tf.Tensor) -> Any:
+            results = self.strategy.run(on_replica, (batch, wants_stop))
+            return self.strategy.experimental_local_results(results)[0]
+
+        return update
+
+    def _apply(self, gradients: list[tf.Tensor], variables: list[keras.Variable]) -> None:
+        """Unscales and clips the gradients of the whole batch, and applies them."""
+        norm = tf.linalg.global_norm(gradients) / self.loss_scale
+        factor = 1 / self.loss_scale / self.strategy.num_replicas_in_sync  # Keras sums them again.
+        if self.recipe.clip_norm:
+            factor *= self.recipe.clip_norm / tf.maximum(norm, self.recipe.clip_norm)
+        if self.policy == "mixed_float16":  # An overflow costs the batch and halves the scale.
+            is_finite = tf.math.is_finite(norm)
+            gradients = [tf.where(is_finite, gradient * factor, 0.0) for gradient in gradients]
+            self.loss_scale.assign(self.loss_scale * tf.where(is_finite, _LOSS_SCALE_GROWTH, 0.5))
+        else:
+            gradients = [gradient * factor for gradient in gradients]
+        self.optimizer.apply(gradients, variables)
+
+
+def _sum_over_replicas(values: Any) -> Any:
+    return tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.SUM, values)

@@ -1,0 +1,225 @@
+"""The training loop: resume, update, validate, save, and stop cleanly."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tqdm import tqdm
+
+from cpn_tf.data.pipeline import Batches
+from cpn_tf.errors import CpnError, InputError
+from cpn_tf.training.learner import Learner
+from cpn_tf.training.plan import Plan, Say, make_plan
+from cpn_tf.training.recipe import Recipe, Routine
+from cpn_tf.training.run_folder import RENDERED_FOLDER, RunFolder
+from cpn_tf.training.validation import validate
+
+_LOG_EVERY = 20  # Steps.
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    step: int
+    finished: bool
+    examples_per_second: float = math.nan
+    input_wait: float = math.nan  # The share of the time spent waiting for batches.
+
+
+def choose_strategy() -> tf.distribute.Strategy:
+    """Several hosts if TF_CONFIG is set, else all GPUs. Call it before any other TensorFlow op."""
+    if os.environ.get("TF_CONFIG"):
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        except (ValueError, KeyError) as error:
+            raise InputError(f"TF_CONFIG: {error}") from error
+    if len(tf.config.list_physical_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()
+
+
+def train(
+    recipe: Recipe,
+    routine: Routine,
+    settings: Mapping[str, Any],
+    strategy: tf.distribute.Strategy | None = None,
+) -> Outcome:
+    """Runs or resumes `recipe` in `routine.model_dir`. `settings` are the architecture's."""
+    strategy = strategy or choose_strategy()
+    if recipe.batch_size % (replicas := strategy.num_replicas_in_sync):
+        raise InputError(
+            f"--batch_size: {recipe.batch_size} does not divide among {replicas} devices"
+        )
+    is_chief = strategy.extended.should_checkpoint if strategy.cluster_resolver else True
+
+    def say(message: str) -> None:
+        if is_chief:
+            tqdm.write(message, sys.stderr)
+
+    folder = RunFolder(Path(routine.model_dir))
+    folder.check({"render": recipe.render, "seed": recipe.seed})  # Before rendering into it.
+    with tempfile.TemporaryDirectory() as scratch:
+        render_dir = (folder.path if is_chief else Path(scratch)) / RENDERED_FOLDER
+        plan = make_plan(recipe, settings, render_dir, say)
+        folder.check(description := plan.describe())
+        with strategy.scope():
+            learner = Learner(plan.architecture, plan.recipe)
+        if folder.restore(learner.state()):
+            say(f"Resuming {folder.path} at step {learner.step} of {recipe.steps}")
+        elif plan.start:
+            learner.start_from(plan.start)
+        else:
+            plan.architecture.initialise(learner.network)
+        _require_one_step(strategy, learner.step, folder)
+        if is_chief:
+            folder.claim(description)
+        return _Run(plan, routine, learner, folder, is_chief, say).to_the_end()
+
+
+def _require_one_step(strategy: tf.distribute.Strategy, step: int, folder: RunFolder) -> None:
+    if strategy.cluster_resolver:
+        steps = strategy.gather(strategy.run(tf.function(lambda: tf.constant([step]))), axis=0)
+        if len(set(steps.numpy())) > 1:
+            raise InputError(f"{folder.path}: to resume, every worker must see the same checkpoint")
+
+
+class _Run:
+    def __init__(
+        self,
+        plan: Plan,
+        routine: Routine,
+        learner: Learner,
+        folder: RunFolder,
+        is_chief: bool,
+        say: Say,
+    ) -> None:
+        self.plan, self.routine, self.learner = plan, routine, learner
+        self.folder, self.is_chief, self.say = folder, is_chief, say
+        self.batches = Batches(
+            plan.architecture, plan.data, plan.recipe.batch_size, plan.recipe.seed
+        )
+        self.saved_at = time.monotonic()
+        self.log = tf.summary.create_noop_writer()
+        if is_chief:
+            self.log = tf.summary.create_file_writer(str(folder.path / "logs"))
+
+    def to_the_end(self) -> Outcome:
+        try:
+            with _catching_stops() as stop, contextlib.closing(self.log):
+                outcome = self._steps(stop)
+        except (OSError, tf.errors.OpError) as error:
+            cause = getattr(error, "strerror", None) or getattr(error, "message", str(error))
+            raise self.batches.failure or CpnError(
+                f"{self.folder.path}: training stopped: {cause.strip().splitlines()[-1]}. The last"
+                " checkpoint is intact, and the same command resumes from it"
+            ) from error
+        if outcome.finished:
+            self.say(
+                f"Done. The best model is {self.folder.path}, the last {self.folder.path / 'last'}"
+            )
+        else:
+            self.say(f"Saved at step {outcome.step}. The same command resumes.")
+        return outcome
+
+    def _steps(self, stop: threading.Event) -> Outcome:
+        first, last, learner = self.learner.step, self.plan.recipe.steps, self.learner
+        if first >= last:
+            return Outcome(first, finished=True)
+        if first == 0 and self.plan.start:  # So that fine-tuning never ends worse than it began.
+            self._validate(0)
+        batches = iter(
+            learner.strategy.distribute_datasets_from_function(
+                lambda context: self.batches.dataset(first, context)
+            )
+        )
+        waiting = working = 0.0
+        step, stopping = first, False
+        refresh = 0.5 if sys.stderr.isatty() else 30
+        with tqdm(total=last, initial=first, unit="step", smoothing=0.02, mininterval=refresh,
+                  maxinterval=refresh, disable=not self.is_chief) as progress:  # fmt: skip
+            while step < last and not stopping:
+                asked = time.perf_counter()
+                batch = next(batches)
+                received = time.perf_counter()
+                losses, stopping = learner.update(batch, step, stop.is_set())
+                if step > first:  # The first step traces.
+                    waiting += received - asked
+                    working += time.perf_counter() - received
+                step += 1
+                if not math.isfinite(loss := sum(losses.values())):
+                    raise self.folder.diverged(f"the loss at step {step} is {loss}")
+                progress.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+                progress.update()
+                self._after(step, losses, stopping)
+        seconds = waiting + working or math.nan
+        rate = (step - first - 1) * self.plan.recipe.batch_size / seconds
+        self.say(
+            f"{rate:.0f} examples a second; {waiting / seconds:.0%} of the time waiting for input"
+        )
+        return Outcome(step, step == last, rate, waiting / seconds)
+
+    def _after(self, step: int, losses: dict[str, float], stopping: bool) -> None:
+        if not self.is_chief:
+            return
+        if step % _LOG_EVERY == 0:
+            self._log_scalars("loss", {"total": sum(losses.values()), **losses}, step)
+            self._log_scalars("optimizer", {"rate": self.learner.optimizer.learning_rate}, step)
+        is_last = step == self.plan.recipe.steps
+        validates = is_last or (step % self.routine.validate_every == 0 and not stopping)
+        if validates:
+            self._validate(step)  # Before the checkpoint, so that a kill here repeats it.
+        if (
+            validates
+            or stopping
+            or time.monotonic() - self.saved_at > self.routine.checkpoint_seconds
+        ):
+            self.folder.save(self.learner.state())
+            self.saved_at = time.monotonic()
+
+    def _validate(self, step: int) -> None:
+        if not self.is_chief:
+            return
+        model = self.learner.trained(threshold=0.5)
+        self.folder.require_finite(model.weights)
+        result = validate(model, self.plan.validation)
+        result.model.save(self.folder.path / "last")
+        is_best = result.merit >= self.folder.best_score
+        if is_best:
+            result.model.save(self.folder.path)
+            self.folder.best_score = result.merit
+        figures = ", ".join(f"{name} {100 * value:.1f}" for name, value in result.scores.items())
+        self.say(
+            f"Step {step}: {figures} at threshold {result.model.threshold}" + " (best)" * is_best
+        )
+        self._log_scalars("validation", result.scores, step)
+        with self.log.as_default(step):
+            for index, picture in enumerate(result.pictures):
+                tf.summary.image(f"validation/picture_{index}", picture[None])
+
+    def _log_scalars(self, group: str, values: Mapping[str, Any], step: int) -> None:
+        with self.log.as_default(step):
+            for name, value in values.items():
+                tf.summary.scalar(f"{group}/{name}", value)
+
+
+@contextlib.contextmanager
+def _catching_stops() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM set the event in place of ending the process."""
+    stop = threading.Event()
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

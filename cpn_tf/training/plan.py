@@ -1,0 +1,152 @@
+"""Turning a recipe into an architecture, its first weights and its data."""
+
+import dataclasses
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cpn_tf import options
+from cpn_tf.data.mixture import Mixture
+from cpn_tf.errors import InputError
+from cpn_tf.labels import native
+from cpn_tf.labels.reading import DataSpec, read_set_at
+from cpn_tf.labels.sample import LabelledSet, Level, Sample
+from cpn_tf.models import catalogue
+from cpn_tf.models.architecture import Architecture
+from cpn_tf.models.trained import TrainedModel
+from cpn_tf.rendering.sets import Renderer
+from cpn_tf.scripts import SYMBOL, UNKNOWN
+from cpn_tf.training.recipe import Recipe
+
+Say = Callable[[str], None]
+_MAX_HELD_OUT = 100
+_VALIDATION_FOLDERS, _TEST_FOLDERS = {"val", "valid", "validation"}, {"test"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    architecture: Architecture[Any]
+    start: TrainedModel | None
+    data: Mixture
+    validation: list[Sample]
+
+    def describe(self) -> dict[str, Any]:
+        """What must be the same for a run to be resumed."""
+        checksum = 0
+        for sample in (sample for each in self.data.sets for sample in each.samples):
+            checksum = zlib.crc32(sample.annotation.boxes.tobytes(), checksum)
+            checksum = zlib.crc32(" ".join(sample.annotation.labels.tolist()).encode(), checksum)
+        return {
+            **dataclasses.asdict(self.recipe),
+            **dataclasses.asdict(self.architecture.settings),
+            "classes": self.architecture.classes,
+            "labels_checksum": checksum,
+        }
+
+
+def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, say: Say) -> Plan:
+    """Reads and checks all labels. `overrides` are the architecture's settings that were given."""
+    start = TrainedModel.load(catalogue.locate(recipe.init_from)) if recipe.init_from else None
+    if start:
+        recipe = dataclasses.replace(recipe, architecture=start.architecture.name)
+        overrides = {**dataclasses.asdict(start.architecture.settings), **overrides}
+    kind = catalogue.architecture_class(recipe.architecture)
+    settings: Any = options.build(catalogue.SETTINGS[recipe.architecture], overrides)
+
+    specs = DataSpec.parse_list(recipe.data)
+    sets = [read_set_at(spec, kind.level) for spec in specs]
+    if recipe.render:
+        specs.append(DataSpec(render_dir, recipe.render_weight))
+        sets.append(_rendered(recipe, render_dir, kind.level, say))
+    if not sets:
+        raise InputError("nothing to train on: give --data=PATH or --render=COUNT")
+    for each in sets:
+        say(each.summary())
+    sets, validation = _split(recipe, sets, kind.level, say)
+    known = start.architecture.classes if start else kind.default_classes
+    architecture = kind(kind.fit_settings(settings, sets), _classes(recipe, sets, known))
+    say(f"Classes: {', '.join(architecture.classes)}")
+    return Plan(
+        recipe, architecture, start, Mixture(sets, [spec.weight for spec in specs]), validation
+    )
+
+
+def _rendered(recipe: Recipe, folder: Path, level: Level, say: Say) -> LabelledSet:
+    if not (folder / native.FILE_NAME).exists():
+        renderer = Renderer("scenes" if level == "char" else "cards", recipe.seed)
+        say(renderer.fonts.summary())
+        renderer.write(folder, recipe.render)
+    return read_set_at(folder, level)
+
+
+def _split(
+    recipe: Recipe, sets: list[LabelledSet], level: Level, say: Say
+) -> tuple[list[LabelledSet], list[Sample]]:
+    """The sets without any picture that is for validation or testing, and the validation ones."""
+    given = DataSpec.parse_list(recipe.validation_data)
+    validation = [sample for spec in given for sample in read_set_at(spec, level).samples]
+    set_aside = {sample.image for sample in validation}
+    for each in sets:
+        own, test = _in_folders(each, _VALIDATION_FOLDERS), _in_folders(each, _TEST_FOLDERS)
+        if 0 < len(own + test) < len(each.samples):
+            say(
+                f"{each.path}: sparing its {len(own)} validation and {len(test)} test pictures"
+            )
+            set_aside |= {sample.image for sample in own + test}
+            validation = validation or own
+    if not validation:
+        usable = [sample for sample in sets[0].samples if sample.image not in set_aside]
+        validation = _hold_out(usable, recipe.holdout)
+        say(f"No --validation_data: holding out {len(validation)} pictures of {sets[0].path}")
+        set_aside |= {sample.image for sample in validation}
+
+    names = {path.name for path in set_aside}  # Resolving every path of a large set is slow.
+    resolved = {path.resolve() for path in set_aside}
+    remaining = []
+    for each in sets:
+        samples = [
+            sample
+            for sample in each.samples
+            if sample.image.name not in names or sample.image.resolve() not in resolved
+        ]
+        if not samples:
+            raise InputError(f"{each.path}: no pictures are left to train on after validation's")
+        remaining.append(dataclasses.replace(each, samples=samples))
+    if not any(len(sample.annotation) for each in remaining for sample in each.samples):
+        raise InputError(f"{sets[0].path}: the training pictures have no boxes")
+    return remaining, validation
+
+
+def _in_folders(source: LabelledSet, names: set[str]) -> list[Sample]:
+    depth = len(source.path.parts)
+    return [
+        sample
+        for sample in source.samples
+        if names & {part.lower() for part in sample.image.parts[depth:-1]}
+    ]
+
+
+def _hold_out(samples: list[Sample], share: float) -> list[Sample]:
+    """Chosen by name, so that runs with other seeds validate on the same pictures."""
+    count = max(1, min(_MAX_HELD_OUT, round(share * len(samples))))
+    with_text_first = sorted(
+        samples,
+        key=lambda each: (not len(each.annotation), zlib.crc32(bytes(Path(each.image.stem)))),
+    )
+    return with_text_first[:count]
+
+
+def _classes(recipe: Recipe, sets: list[LabelledSet], known: tuple[str, ...]) -> tuple[str, ...]:
+    found = {name: each.path for each in sets for name in each.class_counts() if name != UNKNOWN}
+    if recipe.classes:
+        unlisted = sorted(found.keys() - {SYMBOL, *recipe.classes})
+        if unlisted and len(recipe.classes) > 1:
+            raise InputError(
+                f"{found[unlisted[0]]}: has the class {unlisted[0]!r}; --classes lacks it"
+            )
+        return recipe.classes
+    # A line of nothing but punctuation does not call for a new class.
+    return known if found.keys() <= {SYMBOL, *known} else tuple(sorted(found))

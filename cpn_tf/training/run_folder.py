@@ -1,0 +1,70 @@
+"""A run's folder: its recipe, its checkpoint, and its best and last models."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cpn_tf.errors import CpnError, InputError
+from cpn_tf.files import atomically
+from cpn_tf.models.trained import FORMAT_VERSION, assign, read_arrays, write_arrays
+
+RECIPE_FILE, CHECKPOINT_FILE, RENDERED_FOLDER = "recipe.json", "checkpoint.safetensors", "rendered"
+_BEST = "best_merit"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.checkpoint = path, path / CHECKPOINT_FILE
+        self.best_score = -1.0
+
+    def check(self, recipe: dict[str, Any]) -> None:
+        """Refuses a folder that holds anything but a run that agrees with `recipe`."""
+        file = self.path / RECIPE_FILE
+        if not file.exists():
+            names = [entry.name for entry in self.path.glob("[!.]*")]
+            if set(names) - {RENDERED_FOLDER}:
+                raise InputError(f"{self.path}: holds other files; choose a new --model_dir")
+            return
+        try:
+            before = json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{file}: {error}") from error
+        changes = [
+            f"{name} was {before.get(name)!r} and is now {value!r}"
+            for name, value in json.loads(json.dumps(recipe)).items()
+            if before.get(name, value) != value
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path}: holds a different run ({'; '.join(changes)}). Choose a new"
+                f" --model_dir, with --init_from={self.path} to continue from its weights"
+            )
+
+    def claim(self, recipe: dict[str, Any]) -> None:
+        for draft in [*self.path.glob(".draft-*"), *self.path.glob("last/.draft-*")]:
+            draft.unlink()  # Left by a kill.
+        with atomically(self.path / RECIPE_FILE) as draft:
+            draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **recipe}, indent=2))
+
+    def restore(self, state: dict[str, Any]) -> bool:
+        if not self.checkpoint.exists():
+            return False
+        arrays = read_arrays(self.checkpoint)
+        assign(state, arrays, self.checkpoint)
+        self.best_score = float(arrays[_BEST])
+        return True
+
+    def save(self, state: dict[str, Any]) -> None:
+        arrays = {name: np.array(variable.numpy()) for name, variable in state.items()}
+        self.require_finite(arrays)
+        write_arrays(self.checkpoint, {**arrays, _BEST: np.array(self.best_score)})
+
+    def require_finite(self, arrays: dict[str, np.ndarray]) -> None:
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self.diverged("a weight is not finite")
+
+    def diverged(self, sign: str) -> CpnError:
+        kept = f"; {self.checkpoint} is the last good state" if self.checkpoint.exists() else ""
+        return CpnError(f"training diverged ({sign}){kept}. Try a lower --learning_rate")
