@@ -1,0 +1,1 @@
+"""Exporting SavedModels, and both ends of TF Serving's REST API."""
