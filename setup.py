@@ -51,6 +51,6 @@ setup(
             "types-tabulate",
             "types-tqdm",
         ],
-        "benchmark": [*SERVE, "faker", "onnxruntime", "psutil", "rapidocr"],
+        "benchmark": [*SERVE, "faker", "psutil"],
     },
 )

@@ -23,6 +23,9 @@ JPEG_MAGIC, PNG_MAGIC = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 # Transparent pictures go on white, unless their ink is lighter than this (0 to 255).
 LIGHT_INK = 160
 
+# Pillow warns from 89 megapixels, below our own limit. It still refuses twice that.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -54,7 +57,7 @@ def read_rgb(image: ImageInput) -> np.ndarray:
 def read_geometry(image: ImageInput) -> tuple[tuple[int, int], int]:
     """The stored `(width, height)` and the EXIF orientation, of a picture that proves intact."""
     with _opened(image) as opened:
-        size = opened.size
+        size = opened.size  # A JPEG's changes with the draft, and a TIFF's as it is turned.
         opened.draft(None, (1, 1))  # Decodes a JPEG at an eighth of its size.
         opened.load()
         return (size if opened.format == "JPEG" else opened.size), _orientation(opened)
@@ -104,12 +107,9 @@ def _opened(image: ImageInput) -> Iterator[Image.Image]:
             return
         if not isinstance(image, str | os.PathLike | bytes):
             raise ValueError(f"expected a path, bytes, Pillow image or array, got {type(image)}")
-        source = io.BytesIO(image) if isinstance(image, bytes) else image
-        # Pillow warns from 89 megapixels, below our own limit.
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            opened = Image.open(source, formats=_FORMATS)
-        with opened:
-            yield _checked(opened)
+        # Not by name: Pillow then maps the file, and garbles a TIFF that has an orientation.
+        with io.BytesIO(image) if isinstance(image, bytes) else open(image, "rb") as file:
+            yield _checked(Image.open(file, formats=_FORMATS))
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

@@ -1,6 +1,6 @@
 """Recall of proposals, average precision, F1 and IoU. docs/evaluation.md defines each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from cpn_tf.scripts import ENGLISH, NUMBER, UNKNOWN
 
 PROPOSAL_COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 IOU_THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
-_CHUNK = 2048  # Detections compared at once, which bounds memory on crowded pages.
+_CHUNK = 2048  # Detections compared at once, which bounds time and memory on crowded pages.
 
 Result = tuple[Detections, Annotation]
 
@@ -59,13 +59,18 @@ class Matches:
         return float(np.mean(shares)) if shares else None
 
 
-def _overlaps(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The detection, true box and IoU of each pair that overlaps, in the detections' order."""
+def _overlaps(
+    found: np.ndarray, truth: np.ndarray, measure: Callable[..., np.ndarray], above: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The detection, true box and `measure` of each pair for which that is over `above`."""
     parts = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+    downward = np.argsort(found[:, 1])
     for start in range(0, len(found), _CHUNK):
-        ious = box_ops.pairwise_iou(found[start : start + _CHUNK], truth)
-        rows, columns = ious.nonzero()
-        parts.append((rows + start, columns, ious[rows, columns]))
+        band = downward[start : start + _CHUNK]
+        near = np.flatnonzero(box_ops.intersection(truth, box_ops.around(found[band])))
+        values = measure(found[band], truth[near])
+        rows, columns = (values > above).nonzero()
+        parts.append((band[rows], near[columns], values[rows, columns]))
     rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
     return rows, columns, values
 
@@ -78,9 +83,9 @@ def match(results: Sequence[Result], iou: float = 0.5, label: str | None = None)
             found, truth = found[found.labels == label], truth[truth.labels == label]
         found = found[np.argsort(-found.scores, kind="stable")]
         ious, true_labels = np.zeros(len(found)), np.full(len(found), UNKNOWN, object)
-        rows, columns, values = _overlaps(found.boxes, truth.boxes)
+        rows, columns, values = _overlaps(found.boxes, truth.boxes, box_ops.pairwise_iou, iou)
         taken = np.zeros(len(truth), bool)
-        for pair in (order := np.lexsort((-values, rows)))[values[order] > iou]:
+        for pair in np.lexsort((-values, rows)):
             row, column = rows[pair], columns[pair]
             if not ious[row] and not taken[column]:
                 ious[row], true_labels[row], taken[column] = (
@@ -88,8 +93,9 @@ def match(results: Sequence[Result], iou: float = 0.5, label: str | None = None)
                     truth.labels[column],
                     True,
                 )
-        cover = box_ops.pairwise_cover(found.boxes, truth.ignored).max(axis=1, initial=0)
-        counts = (ious > 0) | (cover <= 0.5)
+        counts = np.ones(len(found), bool)
+        counts[_overlaps(found.boxes, truth.ignored, box_ops.pairwise_cover, 0.5)[0]] = False
+        counts |= ious > 0
         parts.append([column[counts] for column in (found.scores, ious, found.labels, true_labels)])
         true_count += len(truth)
     scores, ious, labels, true_labels = map(np.concatenate, zip(*parts, strict=True))

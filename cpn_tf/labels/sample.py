@@ -109,11 +109,6 @@ class LabelledSet:
     complete: bool = True  # False if much text is unlabelled, so the rest is not background.
     problems: list[str] = field(default_factory=list)  # What was repaired or left out.
 
-    def boxes(self, classes: tuple[str, ...] = ()) -> np.ndarray:
-        """Every box, or those of `classes`."""
-        joined = Annotation.join([sample.annotation for sample in self.samples])
-        return joined.boxes[np.isin(joined.labels, classes)] if classes else joined.boxes
-
     def class_counts(self) -> dict[str, int]:
         labels = np.concatenate([sample.annotation.labels for sample in self.samples])
         names, counts = np.unique(labels, return_counts=True)

@@ -1,9 +1,10 @@
 """The interface between a model and the trainer, the evaluator and the exporter."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import keras
 import numpy as np
@@ -50,10 +51,12 @@ class Architecture(ABC, Generic[Settings]):
     def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
         self.settings, self.classes = settings, tuple(classes)
 
-    @classmethod
-    def fit_settings(cls, settings: Settings, sets: Sequence[LabelledSet]) -> Settings:
-        """Fills in the settings that come from the training data."""
-        return settings
+    def changed(self, **settings: Any) -> Self:
+        return type(self)(dataclasses.replace(self.settings, **settings), self.classes)  # type: ignore[type-var]
+
+    def fitted(self, data: LabelledSet) -> Self:
+        """With the settings filled in that come from the first training set."""
+        return self
 
     @abstractmethod
     def build(self) -> keras.Model:

@@ -101,14 +101,15 @@ class Learner:
         ]
 
         def on_replica(batch: Batch, wants_stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            sources = [variable.value for variable in variables]
             with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch([variable.value for variable in variables])
+                tape.watch(sources)
                 terms = self.architecture.losses(self.network, batch, stage)
                 counts = _sum_over_replicas(tf.stack([term.count for term in terms.values()]))
                 totals = tf.stack([term.total for term in terms.values()])
                 losses = totals / tf.stop_gradient(tf.maximum(counts, 1.0))
                 scaled = tf.reduce_sum(losses) * self.loss_scale
-            gradients = tape.gradient(scaled, [variable.value for variable in variables])
+            gradients = tape.gradient(scaled, sources, unconnected_gradients="zero")
             self._apply(_sum_over_replicas(list(map(tf.convert_to_tensor, gradients))), variables)
             return tf.constant(list(terms)), _sum_over_replicas(
                 tf.concat([losses, [wants_stop]], 0)

@@ -67,7 +67,7 @@ def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, sa
         say(each.summary())
     sets, validation = _split(recipe, sets, kind.level, say)
     known = start.architecture.classes if start else kind.default_classes
-    architecture = kind(kind.fit_settings(settings, sets), _classes(recipe, sets, known))
+    architecture = kind(settings, _classes(recipe, sets, known)).fitted(sets[0])
     say(f"Classes: {', '.join(architecture.classes)}")
     return Plan(
         recipe, architecture, start, Mixture(sets, [spec.weight for spec in specs]), validation
@@ -92,9 +92,7 @@ def _split(
     for each in sets:
         own, test = _in_folders(each, _VALIDATION_FOLDERS), _in_folders(each, _TEST_FOLDERS)
         if 0 < len(own + test) < len(each.samples):
-            say(
-                f"{each.path}: sparing its {len(own)} validation and {len(test)} test pictures"
-            )
+            say(f"{each.path}: sparing its {len(own)} validation and {len(test)} test pictures")
             set_aside |= {sample.image for sample in own + test}
             validation = validation or own
     if not validation:

@@ -1,7 +1,7 @@
 """The Faster R-CNN, as the trainer and the exporter see it."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import Self
 
 import keras
 import numpy as np
@@ -41,25 +41,23 @@ class Namecard(Architecture[NamecardSettings]):
     default_classes = (CHINESE, ENGLISH, NUMBER)
     class_layers = ("head_classes",)
 
-    @classmethod
-    def fit_settings(
-        cls, settings: NamecardSettings, sets: Sequence[LabelledSet]
-    ) -> NamecardSettings:
+    def fitted(self, data: LabelledSet) -> Self:
+        settings = self.settings
         for name, values in ("crop", settings.crop), ("anchors", settings.anchors):
             if len(values) % 2 or min(values, default=1) <= 0 or len(settings.crop) != 2:
                 raise InputError(f"--{name}: expected width,height above 0, got {values}")
         if settings.anchors or not settings.fit_anchors:
-            return dataclasses.replace(settings, anchors=settings.anchors or anchors.PAPER_ANCHORS)
-        samples = [sample for sample in sets[0].samples if len(sample.annotation)]
+            return self.changed(anchors=settings.anchors or anchors.PAPER_ANCHORS)
+        samples = [sample for sample in data.samples if len(sample.annotation)]
         if not samples:
-            raise InputError(f"{sets[0].path}: has no boxes to fit the anchors to")
+            raise InputError(f"{data.path}: has no boxes to fit the anchors to")
         sizes = [
             box_ops.sizes(sample.annotation.boxes)
             * examples.scale_for(images.read_geometry(sample.image)[0], settings)
             for sample in samples[:: 1 + len(samples) // _ANCHOR_PICTURES]
         ]
         fitted = anchors.fit_anchors(np.concatenate(sizes), settings.fit_anchors)
-        return dataclasses.replace(settings, anchors=fitted)
+        return self.changed(anchors=fitted)
 
     @property
     def stages(self) -> Sequence[Stage]:

@@ -1,8 +1,7 @@
 """The published CPN, as the trainer and the exporter see it."""
 
-import dataclasses
 import functools
-from collections.abc import Sequence
+from typing import Self
 
 import keras
 import numpy as np
@@ -10,7 +9,7 @@ import tensorflow as tf
 
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
-from cpn_tf.labels.sample import LabelledSet
+from cpn_tf.labels.sample import Annotation, LabelledSet
 from cpn_tf.models.architecture import NO_CLASS, Architecture, Batch, Example, Finder, Loss, Stage
 from cpn_tf.models.layers import frozen
 from cpn_tf.models.published.network import build_network
@@ -18,7 +17,7 @@ from cpn_tf.models.published.patches import PATCHES_PER_PICTURE, make_patches
 from cpn_tf.models.published.pyramid import find_proposals
 from cpn_tf.models.published.settings import PublishedSettings
 from cpn_tf.models.published.templates import cluster_aspects
-from cpn_tf.scripts import ENGLISH
+from cpn_tf.scripts import CHINESE, ENGLISH
 
 _MAX_DRAWS = 1000
 
@@ -30,16 +29,19 @@ class Published(Architecture[PublishedSettings]):
     class_layers = ("classes",)
     examples_per_draw = PATCHES_PER_PICTURE
 
-    @classmethod
-    def fit_settings(
-        cls, settings: PublishedSettings, sets: Sequence[LabelledSet]
-    ) -> PublishedSettings:
-        if len(settings.aspects) == settings.k - 1:
-            return settings
-        boxes = sets[0].boxes(settings.positive_classes)
-        if not len(boxes):
-            raise InputError(f"{sets[0].path}: has no boxes to fit the templates to")
-        return dataclasses.replace(settings, aspects=cluster_aspects(boxes, settings.k - 1))
+    def fitted(self, data: LabelledSet) -> Self:
+        if len(self.settings.aspects) == self.settings.k - 1:
+            return self
+        text = Annotation.join([sample.annotation for sample in data.samples])
+        if not len(boxes := text.boxes[self._is_wanted(text.labels)]):
+            raise InputError(f"{data.path}: has no boxes to fit the templates to")
+        return self.changed(aspects=cluster_aspects(boxes, self.settings.k - 1))
+
+    def _is_wanted(self, labels: np.ndarray) -> np.ndarray:
+        """A model for one writing system passes over the other's characters."""
+        if self.classes in ((CHINESE,), (ENGLISH,)):
+            return (labels == CHINESE) == (self.classes == (CHINESE,))
+        return np.ones(len(labels), bool)
 
     def build(self) -> keras.Model:
         return build_network(self.settings.variant, self.settings.k, len(self.classes))
@@ -48,9 +50,8 @@ class Published(Architecture[PublishedSettings]):
         parts: list[Example] = []
         for _ in range(_MAX_DRAWS):
             pixels, text = data.choose_set(rng)(rng)
-            parts.append(
-                make_patches(rng, pixels, text, self.class_indices(text.labels), self.settings)
-            )
+            labels = self._is_wanted(text.labels), self.class_indices(text.labels)
+            parts.append(make_patches(rng, pixels, text, *labels, self.settings))
             if sum(len(part["pixels"]) for part in parts) >= PATCHES_PER_PICTURE:
                 joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
                 return {name: array[:PATCHES_PER_PICTURE] for name, array in joined.items()}

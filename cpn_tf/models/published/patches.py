@@ -60,14 +60,13 @@ def make_patches(
     rng: np.random.Generator,
     pixels: np.ndarray,
     text: Annotation,
+    is_wanted: np.ndarray,
     classes: np.ndarray,
     settings: PublishedSettings,
 ) -> dict[str, np.ndarray]:
     """Up to `PATCHES_PER_PICTURE` patches, with their template (K - 1 for none) and offsets."""
     side = PATCH_SIDES[settings.variant]
-    usable = box_ops.long_sides(text.boxes) >= _MIN_SIDE * side
-    if settings.positive_classes:
-        usable &= np.isin(text.labels, settings.positive_classes)
+    usable = is_wanted & (box_ops.long_sides(text.boxes) >= _MIN_SIDE * side)
     count = min(round(settings.positive_share * PATCHES_PER_PICTURE), 2 * usable.sum())
     chosen = rng.choice(np.flatnonzero(usable), count) if count else np.zeros(0, int)
     gt_boxes = text.boxes[chosen]

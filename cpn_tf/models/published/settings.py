@@ -10,7 +10,6 @@ class PublishedSettings:
     variant: str = option("eng", "CPN-ENG (29 px) or CPN-CHS (43 px)", ("eng", "chs"))
     k: int = option(4, "the paper's K: the templates, and the background", at_least=2)
     aspects: tuple[float, ...] = option((), "of the templates; default: clustered from the data")
-    positive_classes: tuple[str, ...] = option((), "the classes that give positives; default: all")
     positive_share: float = option(0.4, "of the patches in a batch")
     positive_iou: float = option(0.85, "a shifted box overlaps the true one by more than this")
     negative_iou: float = option(0.1, "a negative overlaps every character by less than this")

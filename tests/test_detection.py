@@ -1,0 +1,172 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import cpn_tf
+from benchmarks import pages
+from cpn_tf import SAMPLE_PICTURE, InputError, detect, label_characters
+from cpn_tf import boxes as box_ops
+from cpn_tf.inference.candidates import Candidates
+from cpn_tf.inference.picture import Picture
+from cpn_tf.labels.reading import read_set
+from cpn_tf.models.fast import linking, search
+from tests.helpers import assert_same, encoded, exif, run, stored_as
+
+
+@pytest.fixture
+def shared_model(monkeypatch, detector):
+    monkeypatch.setattr(cpn_tf, "load", lambda _: detector)
+
+
+def test_the_sample_sign_is_read(expected):
+    assert 45 <= len(expected) <= 50  # It has 48 characters.
+    assert (np.diff(expected.scores) <= 0).all()
+    assert (expected.labels == "chinese").sum() == 11
+    lines = expected.lines()
+    assert sorted(lines.labels) == ["chinese", "chinese", "english", "number", "number"]
+    assert (np.diff(lines.boxes[lines.boxes[:, 0] < 500, 1]) > 0).all()
+    assert [crop.shape[0] > crop.shape[1] for crop in lines.crops(SAMPLE_PICTURE)].count(True) == 1
+
+
+def test_a_limit_keeps_the_best_and_says_so(detector, expected):
+    found = detector.detect(SAMPLE_PICTURE, max_detections=5)
+    assert found.truncated and not expected.truncated
+    assert_same(found, expected[:5])
+    assert len(detector.detect(SAMPLE_PICTURE, threshold=0.01)) > len(expected)
+    with pytest.raises(InputError, match="threshold"):
+        detector.detect(SAMPLE_PICTURE, threshold=50)
+
+
+@pytest.mark.parametrize(
+    ("size", "em"),
+    [(pages.A4_AT_300_DPI, pages.TEN_POINTS_AT_300_DPI), (pages.SCREENSHOT, pages.SCREEN_TEXT)],
+)
+def test_small_print_is_found_once_also_by_the_export(size, em, detector, export_dir):
+    pixels, truth = pages.render_page(size, em)
+    found = detector.detect(data := encoded(pixels, compress_level=1))
+    assert len(truth) > 4000 and not found.truncated
+    assert pages.f1_of(found, truth) >= 0.97
+    exported = cpn_tf.load(export_dir).detect(data)
+    np.testing.assert_allclose(
+        np.sort(exported.boxes, axis=0), np.sort(found.boxes, axis=0), atol=0.02
+    )
+
+
+@pytest.mark.parametrize(("size", "most_pixels"), [((4000, 3000), 400_000), ((300, 30), 20_000)])
+def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
+    seen = []
+
+    def network(pixels):
+        tf.numpy_function(seen.append, [tf.size(pixels) // 3], [])
+        return {"cells": tf.zeros([1, 1, 17]), "small_print": -tf.ones([1, 1, 1, 1])}
+
+    picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
+    search.find_characters(network, picture, tf.constant(0.5))
+    assert len(seen) == 2 and sum(seen) < most_pixels
+
+
+def test_links_give_words_and_lines_in_reading_order():
+    # A line of two words, and under it two vertical lines, which read from the right.
+    centres = np.array([[10, 10], [20, 10], [40, 10], [90, 50], [90, 60], [60, 50], [60, 60]])
+    following, in_word = {0: 1, 1: 2, 3: 4, 5: 6}, {0, 3, 5}
+    extras = np.hstack([np.zeros((7, 4)), np.full((7, 4), -9.0)])
+    for first, second in following.items():
+        step = (centres[second] - centres[first]) / 10
+        extras[first, :2], extras[second, 2:4] = step, -step
+        extras[first, 6] = extras[second, 7] = 9
+        extras[first, 4] = extras[second, 5] = 9 if first in in_word else -9
+    order = np.random.default_rng(0).permutation(7)
+    boxes = box_ops.from_centres(centres, np.full(2, 10))
+    columns = [
+        tf.constant(each[order], tf.float32) for each in (boxes, np.ones(7), np.ones(7), extras)
+    ]
+    ids = linking.link(Candidates(*columns))
+    assert ids["word_ids"].numpy()[np.argsort(order)].tolist() == [0, 0, 1, 2, 2, 3, 3]
+    assert ids["line_ids"].numpy()[np.argsort(order)].tolist() == [0, 0, 0, 1, 1, 2, 2]
+
+
+def test_the_command_takes_files_folders_and_lists_and_goes_past_a_bad_one(tmp_path, expected):
+    (tmp_path / "folder").mkdir()
+    for name in "sign.jpg", "folder/sign.jpg":
+        shutil.copy(SAMPLE_PICTURE, tmp_path / name)
+    (tmp_path / "bad.jpg").write_bytes(b"")
+    (tmp_path / "list.txt").write_text("bad.jpg\r\n\r\nsign.jpg\r\n", encoding="utf-8-sig")
+    result = run("detect", "folder", "missing.png", "list.txt", "--output_dir=out", cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.splitlines() == [
+        "error: missing.png: No such file or directory",
+        "error: bad.jpg: the file is empty",
+    ]
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert lines == [
+        {"image": name, **expected.to_dict()} for name in ("folder/sign.jpg", "sign.jpg")
+    ]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["sign-2.jpg", "sign.jpg"]
+
+
+def test_the_command_never_draws_over_its_input(tmp_path):
+    shutil.copy(SAMPLE_PICTURE, tmp_path / "sign.jpg")
+    result = run("detect", "sign.jpg", "--output_dir=.", cwd=tmp_path)
+    assert result.returncode == 1 and "would be overwritten" in result.stderr
+    assert (tmp_path / "sign.jpg").read_bytes() == SAMPLE_PICTURE.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "name", "detect train evaluate export serve client render check_data label_characters".split()
+)
+def test_help_answers_without_tensorflow(name, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    result = run(name, "--help")
+    assert result.returncode == 0 and "usage:" in result.stdout
+    assert "| encodings" in result.stderr and "tensorflow" not in result.stderr
+
+
+@pytest.mark.usefixtures("shared_model")
+@pytest.mark.parametrize("output_format", ["coco", "voc", "labelme"])
+def test_pre_labels_read_back_and_corrections_are_spared(output_format, tmp_path, detector):
+    photo, upside_down = (
+        tmp_path / "a&b <1>.jpg",
+        stored_as(np.asarray(Image.open(SAMPLE_PICTURE)), 3),
+    )
+    photo.write_bytes(encoded(upside_down, "JPEG", exif=exif(3)))
+    flags = [str(photo), f"--output_dir={tmp_path}/labels", f"--output_format={output_format}"]
+    assert detect.main(flags) == 0
+    (sample,), found = read_set(tmp_path / "labels").samples, detector.detect(photo)
+    np.testing.assert_allclose(sample.annotation.boxes, found.boxes, atol=0.51)
+    assert sample.annotation.labels.tolist() == found.labels.tolist()
+    with pytest.raises(InputError, match="may hold corrections"):
+        detect.main(flags)
+
+
+@pytest.mark.usefixtures("shared_model")
+def test_the_command_gives_lines(capsys, expected):
+    detect.main([str(SAMPLE_PICTURE), "--level=line"])
+    assert (
+        json.loads(capsys.readouterr().out)["detections"]
+        == expected.lines().to_dict()["detections"]
+    )
+
+
+@pytest.mark.usefixtures("shared_model")
+def test_characters_are_derived_from_words_and_a_wrong_transcript_is_ignored(tmp_path):
+    pixels, truth = pages.render_page((600, 200), 36, seed=2)
+    words = truth.grouped("word")
+    longest = int(np.argmax([len(text) for text in words.texts]))
+    texts = [text * 3 if index == longest else text for index, text in enumerate(words.texts)]
+    Image.fromarray(pixels).save(tmp_path / "page.png")
+    lines = [
+        ",".join(map(str, [*box_ops.corners(box).ravel(), text]))
+        for box, text in zip(words.boxes, texts, strict=True)
+    ]
+    (tmp_path / "gt_page.txt").write_text("\n".join(lines))
+    label_characters.main([f"--data={tmp_path}", f"--output_dir={tmp_path}/chars"])
+    derived = read_set(tmp_path / "chars").samples[0].annotation
+    assert box_ops.pairwise_iou(derived.ignored, words.boxes[[longest]]).max() > 0.99
+    spelled = derived[derived.texts != ""]
+    ious = box_ops.pairwise_iou(spelled.boxes, truth.boxes)
+    assert len(spelled) > len(truth) / 2 and ious.max(axis=1).mean() > 0.75
+    assert (truth.texts[ious.argmax(axis=1)] == spelled.texts).mean() > 0.95

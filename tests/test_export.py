@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import yaml
+from google.protobuf import text_format
+from PIL import Image
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+import cpn_tf
+from cpn_tf import SAMPLE_PICTURE, Detections, export
+from cpn_tf.models import catalogue
+from cpn_tf.models.trained import TrainedModel
+from cpn_tf.serving.servable import Servable
+from tests.helpers import assert_same, encoded
+
+SERVING = Path(__file__).parents[1] / "serving"
+OUTPUTS = {"boxes", "scores", "labels", "num_detections", "image_size", "truncated"}
+
+
+@pytest.mark.parametrize("name", catalogue.shipped_names())
+def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_path):
+    picture = tmp_path / "sign.png"
+    sign = Image.open(SAMPLE_PICTURE)
+    (sign if name == "namecard" else sign.resize((144, 88))).save(picture)
+    export.main([f"--model={name}", f"--export_dir={tmp_path}"])
+    script = Path(__file__).with_name("graph_mode_check.py")
+    said = subprocess.check_output([sys.executable, script, tmp_path / "1", picture])
+    wanted = cpn_tf.load(name).detect(picture)
+    assert len(wanted)
+    np.testing.assert_allclose(json.loads(said), wanted.boxes, atol=0.02)
+
+    (meta,) = SavedModel.FromString((tmp_path / "1/saved_model.pb").read_bytes()).meta_graphs
+    functions = meta.graph_def.library.function
+    nodes = [*meta.graph_def.node, *(node for function in functions for node in function.node_def)]
+    assert not [
+        node.op for node in nodes if "PyFunc" in node.op or node.op.startswith(("Xla", "_"))
+    ]
+    assert not any(each.attr["_XlaMustCompile"].b for each in [*nodes, *functions])
+    halves = {tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum}
+    assert not halves & {attribute.type for node in nodes for attribute in node.attr.values()}
+    assert set(meta.signature_def["serving_default"].outputs) >= OUTPUTS
+    weights = sum(
+        4 * array.size for array in TrainedModel.load(catalogue.locate(name)).weights.values()
+    )
+    assert sum(file.stat().st_size for file in (tmp_path / "1").rglob("*")) < weights + 2_500_000
+
+
+def test_every_signature_obeys_the_batching_rules(export_dir, expected):
+    signatures = tf.saved_model.load(str(export_dir / "1")).signatures
+    pixels = np.asarray(Image.open(SAMPLE_PICTURE))
+    batch = np.stack([np.zeros_like(pixels), pixels, pixels])
+    data = tf.constant([encoded(each) for each in batch])
+    own = {"threshold": tf.constant([-1, -1, 0.01]), "max_detections": tf.constant([-1, -1, 3])}
+    with_options = signatures["with_options"](image_bytes=data, **own)
+    assert with_options["num_detections"][2] == 3 and with_options["truncated"][2]
+    for outputs in (
+        signatures["serving_default"](image_bytes=data),
+        signatures["from_pixels"](pixels=tf.constant(batch)),
+        with_options,
+    ):
+        assert {value.shape[0] for value in outputs.values()} == {3}
+        assert outputs["boxes"].shape == (3, len(expected), 4)
+        assert (
+            not outputs["scores"][0].numpy().any() and (outputs["word_ids"][0].numpy() == -1).all()
+        )
+        row = {name: value[1].numpy() for name, value in outputs.items()}
+        assert_same(Detections.from_outputs(row), expected)
+
+
+def test_warm_up_records_parse_and_replay(export_dir):
+    servable, seen = Servable(export_dir / "1"), set()
+    for record in tf.data.TFRecordDataset(export_dir / "1/assets.extra/tf_serving_warmup_requests"):
+        request = PredictionLog.FromString(record.numpy()).predict_log.request
+        inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+        assert set(servable.predict(request.model_spec.signature_name, inputs)) >= OUTPUTS
+        seen.add(request.model_spec.signature_name)
+    assert seen == {"serving_default", "with_options", "from_pixels"}
+
+
+def test_versions_count_up_and_a_failed_export_leaves_nothing(tmp_path, monkeypatch):
+    (tmp_path / "9").mkdir()
+    export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
+    assert (tmp_path / "10").stat().st_mode & 0o005 == (tmp_path / "9").stat().st_mode & 0o005
+    monkeypatch.setattr("cpn_tf.serving.warmup.write", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
+
+
+def test_the_deployment_files_agree_and_publish_on_loopback_only():
+    config = text_format.Parse((SERVING / "models.config").read_text(), ModelServerConfig())
+    (model,) = config.model_config_list.config
+    assert f"COPY models/cpn {model.base_path}" in (SERVING / "Dockerfile").read_text()
+    services = yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]
+    assert {port for each in services.values() for port in each["ports"]} == {"127.0.0.1:8501:8501"}
+    assert "command" not in services["cpu"]  # Batching is opt-in.
+    deployment, _ = yaml.safe_load_all((SERVING / "kubernetes.yaml").read_text())
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert container["readinessProbe"]["httpGet"]["path"] == f"/v1/models/{model.name}/metadata"

@@ -1,0 +1,204 @@
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from cpn_tf import InputError, check_data
+from cpn_tf.labels.reading import DataSpec, read_set, read_set_at
+from tests.helpers import exif
+
+WIDTH, HEIGHT, BOX = 200, 100, (10, 20, 40, 60)
+
+
+def quad(x1, y1, x2, y2):
+    return [[x1, y1], [x2, y1], [x2, y2], [x1, y2]]
+
+
+def coco(x1, y1, x2, y2, name="C:\\old\\place\\PHOTO.JPG", size=(WIDTH, HEIGHT), label="English"):
+    document = {
+        "images": [{"id": 7, "file_name": name, "width": size[0], "height": size[1]}],
+        "categories": [{"id": 3, "name": label}],
+        "annotations": [{"image_id": 7, "category_id": 3, "bbox": [x1, y1, x2 - x1, y2 - y1]}],
+    }
+    return {"annotations/all.json": json.dumps(document, indent=1)}
+
+
+def voc(x1, y1, x2, y2):  # With swapped corners.
+    corners = f"<xmin>{x2}</xmin><ymin>{y2}</ymin><xmax>{x1}</xmax><ymax>{y1}</ymax>"
+    item = f"<object><name>ENGLISH</name><bndbox>{corners}</bndbox></object>"
+    return {"photo.xml": f"<annotation>\n<filename>old.jpg</filename>{item}</annotation>"}
+
+
+def yolo(x1, y1, x2, y2):
+    numbers = (x1 + x2) / 2 / WIDTH, (y1 + y2) / 2 / HEIGHT, (x2 - x1) / WIDTH, (y2 - y1) / HEIGHT
+    line = " ".join(map(str, numbers))
+    return {"labels/photo.txt": f"1 {line}\n", "data.yaml": "names:\n- number\n- english\n"}
+
+
+def labelme(*box):
+    shape = {"label": "english", "points": quad(*box)[::-1], "shape_type": "polygon"}
+    return {"photo.json": json.dumps({"shapes": [shape], "imagePath": "..\\x\\photo.jpg"})}
+
+
+def ppocrlabel(*box):
+    items = [{"transcription": 'a,"b', "points": quad(*box), "difficult": False}]
+    return {"Label.txt": f"somewhere/photo.jpg\t{json.dumps(items)}\n", "fileState.txt": "x\t1\n"}
+
+
+def svt(x1, y1, x2, y2):
+    size = f'x="{x1}" y="{y1}" width="{x2 - x1}" height="{y2 - y1}"'
+    word = f"<taggedRectangle {size}><tag>A</tag></taggedRectangle>"
+    return {"t.xml": f"<tagset><image><imageName>img/photo.jpg</imageName>{word}</image></tagset>"}
+
+
+FORMATS = {
+    "ICDAR 2013 characters": lambda a, b, c, d: {
+        "chars/photo_GT.txt": f'1 2 3 4 5 {a} {b} {c - 1} {d - 1} "A"\n\n'
+    },
+    "ICDAR 2013 words": lambda a, b, c, d: {
+        "gt_photo.txt": f'{a}, {b}, {c - 1}, {d - 1}, "a,\\"b"\n'
+    },
+    "ICDAR 2015": lambda *box: {
+        "gt_photo.txt": ",".join(map(str, np.ravel(quad(*box)))) + ",a,b\n"
+    },
+    "MSRA-TD500": lambda a, b, c, d: {"PHOTO.gt": f"0 0 {a} {b} {c - a} {d - b} 0.0\n"},
+    "SVT": svt,
+    "COCO": coco,
+    "Pascal VOC": voc,
+    "YOLO": yolo,
+    "LabelMe": labelme,
+    "PPOCRLabel": ppocrlabel,
+}
+
+
+def make(folder, files, windows=False, size=(WIDTH, HEIGHT), orientation=1):
+    (folder / "images").mkdir(exist_ok=True)
+    Image.new("RGB", size).save(folder / "images/photo.jpg", exif=exif(orientation))
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        options = {"encoding": "utf-8-sig", "newline": "\r\n"} if windows else {"encoding": "utf-8"}
+        (folder / name).write_text(text, **options)
+    return folder
+
+
+def only(folder):
+    (sample,) = read_set(folder).samples
+    return sample.annotation
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@given(x=st.integers(0, 190), y=st.integers(0, 90), side=st.integers(2, 30), windows=st.booleans())
+def test_every_format_gives_the_box_back(name, x, y, side, windows):
+    with tempfile.TemporaryDirectory() as scratch:
+        found = read_set(make(Path(scratch), FORMATS[name](x, y, x + side, y + side), windows))
+    (sample,) = found.samples
+    assert found.format == name
+    wanted = [[x, y, min(x + side, WIDTH), min(y + side, HEIGHT)]]
+    np.testing.assert_allclose(sample.annotation.boxes, wanted, atol=1e-3)
+    assert sample.annotation.labels.tolist() == ["" if name == "MSRA-TD500" else "english"]
+
+
+def test_icdar_characters_keep_quotes_commas_words_and_dont_care(tmp_path):
+    lines = ['0 0 0 0 0 1 1 5 9 """', '0 0 0 0 0 7 1 9 9 ","', "", '0 0 0 0 0 20 1 25 9 "7"']
+    text = "\n".join([*lines, '#0 0 0 0 0 30 1 35 9 " "'])
+    found = only(make(tmp_path, {"photo_GT.txt": text}))
+    assert found.texts.tolist() == ['"', ",", "7"]
+    assert found.labels.tolist() == ["symbol", "symbol", "number"]
+    assert found.word_ids.tolist() == [0, 0, 1]
+    assert found.ignored.tolist() == [[30, 1, 36, 10]]
+
+
+def test_a_tilted_line_is_turned_about_its_centre(tmp_path):
+    found = only(make(tmp_path, {"photo.gt": f"0 0 60 40 80 20 {np.pi / 2}"}))
+    np.testing.assert_allclose(found.boxes, [[90, 10, 110, 90]], atol=1e-3)
+
+
+def test_ai_cup_gives_characters_or_strings(tmp_path):
+    rows = [("中文", 0, (0, 0, 40, 20)), ("中", 1, (0, 0, 20, 20)), ("AB", 2, (50, 0, 90, 20))]
+    shapes = [{"label": text, "group_id": group, "points": quad(*box)} for text, group, box in rows]
+    make(tmp_path, {"photo.json": json.dumps({"shapes": shapes})})
+    assert only(tmp_path).boxes.tolist() == [[0, 0, 20, 20]]
+    assert only(tmp_path).ignored.tolist() == [[50, 0, 90, 20]]
+    assert read_set_at(tmp_path, "line").class_counts() == {"chinese": 1, "english": 1}
+
+
+@pytest.mark.parametrize("name", ["ICDAR 2015", "YOLO"])
+def test_a_picture_with_no_text_is_kept(name, tmp_path):
+    make(tmp_path, FORMATS[name](*BOX) | ({} if name == "YOLO" else {"gt_empty.txt": ""}))
+    Image.new("RGB", (9, 9)).save(tmp_path / "images/empty.png")
+    assert sorted(len(sample.annotation) for sample in read_set(tmp_path).samples) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"gt_photo.txt": "1,1,9,1,9,9,1,9,ok\n1,2,three\n"}, r"gt_photo.txt:2: expected"),
+        ({"photo.txt": "0 .5 .5 .1 .1\n0 50 50 10 10\n"}, r"photo.txt:2: expected"),
+        ({"photo.txt": "4 .5 .5 .1 .1\n", "classes.txt": "a\n"}, r"photo.txt:1: class 4"),
+        ({"a.json": '{"images": [\n{"id": 1,'}, r"a.json: .*line 2"),
+        ({"photo.xml": "<annotation>\n<object></annotation>"}, r"photo.xml: .*line 2"),
+        ({"photo.xml": "<annotation><object><name/></object></annotation>"}, r"object 1: .*xmin"),
+        (coco(*BOX, size=(100, 200)), r"image 1: labelled at 100x200, but .* is 200x100"),
+        (coco(0, 0, float("nan"), 9), r"annotation 1: expected pairs of finite"),
+        (coco(*BOX, name="other.jpg"), "none of their pictures"),
+        ({"notes.txt": "hello"}, "no labels in a known format"),
+        (coco(*BOX) | {"b.json": coco(*BOX)["annotations/all.json"]}, "labelled twice"),
+    ],
+)
+def test_faults_name_the_file_and_the_place(files, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_set(make(tmp_path, files))
+
+
+def test_a_cut_off_picture_is_found_before_training(tmp_path):
+    picture = make(tmp_path, coco(*BOX)) / "images/photo.jpg"
+    picture.write_bytes(picture.read_bytes()[:-200])
+    with pytest.raises(InputError, match=r"photo\.jpg: .*truncated"):
+        read_set(tmp_path)
+
+
+def test_labels_on_a_turned_photo_follow_the_stated_size(tmp_path):
+    make(tmp_path, coco(*BOX, size=(HEIGHT, WIDTH)), orientation=6)
+    assert only(tmp_path).boxes.tolist() == [[*BOX]]
+    make(tmp_path, coco(*BOX), orientation=6)
+    assert only(tmp_path).boxes.tolist() == [[40, 10, 80, 40]]
+
+
+def test_labels_on_a_turned_photo_are_not_guessed(tmp_path):
+    make(tmp_path, yolo(*BOX), orientation=3)
+    with pytest.raises(InputError, match=r"EXIF orientation.*:upright"):
+        read_set(tmp_path)
+    np.testing.assert_allclose(only(f"{tmp_path}:upright").boxes, [BOX], atol=1e-3)
+    np.testing.assert_allclose(only(f"{tmp_path}:stored").boxes, [[160, 40, 190, 80]], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "files", [FORMATS["ICDAR 2015"](*BOX), coco(0, 0, 150, 20), coco(*BOX, label="word")]
+)
+def test_words_are_not_taken_for_characters(files, tmp_path):
+    with pytest.raises(InputError, match="holds word boxes"):
+        read_set_at(make(tmp_path, files), "char")
+    assert read_set_at(f"{tmp_path}:char", "char").level == "char"
+
+
+def test_a_list_of_sets_has_weights_and_options():
+    assert DataSpec.parse_list("a:0.3,C:\\b:line:2:stored") == [
+        DataSpec(Path("a"), 0.3),
+        DataSpec(Path("C:\\b"), 2, "line", "stored"),
+    ]
+
+
+def test_check_data_prints_counts_and_problems_and_draws(tmp_path, capsys):
+    folder = tmp_path / "set"
+    folder.mkdir()
+    check_data.main(
+        [f"--data={make(folder, coco(190, 0, 220, 50))}", f"--output_dir={tmp_path}/out"]
+    )
+    said = capsys.readouterr().out
+    assert "english 1" in said and "cut at the picture's edge: 1" in said
+    assert np.asarray(Image.open(tmp_path / "out/photo.jpg")).max() > 100

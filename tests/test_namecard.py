@@ -1,0 +1,133 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import tensorflow as tf
+
+import cpn_tf
+from cpn_tf import InputError
+from cpn_tf import boxes as box_ops
+from cpn_tf.data import augment
+from cpn_tf.evaluation.running import evaluate
+from cpn_tf.labels.reading import read_set_at
+from cpn_tf.labels.sample import Annotation
+from cpn_tf.models.layers import named_weights
+from cpn_tf.models.namecard import anchors, losses, pretrained
+from cpn_tf.models.namecard.architecture import Namecard
+from cpn_tf.models.namecard.backbones import RESNET_DEPTHS, build_backbone
+from cpn_tf.models.namecard.network import roi_pool
+from cpn_tf.models.namecard.settings import NamecardSettings
+from cpn_tf.models.trained import assign
+
+PAPER = NamecardSettings(anchors=anchors.PAPER_ANCHORS)
+
+
+def test_roi_pooling_samples_bin_centres():
+    # Each cell holds its own centre in pixels, so a sample's value is its position.
+    ramp = (np.stack(np.meshgrid(np.arange(20), np.arange(12)), axis=-1) + 0.5) * 16
+    pooled = roi_pool(tf.constant(ramp[None], tf.float32), tf.constant([[[30.0, 20, 170, 90]]]), 16)
+    np.testing.assert_allclose(pooled[0, 0, :, 0], 30 + 20 * (np.arange(7) + 0.5), atol=1e-3)
+    np.testing.assert_allclose(pooled[0, :, 0, 1], 20 + 10 * (np.arange(7) + 0.5), atol=1e-3)
+
+
+def test_anchor_targets_equal_a_plain_search():
+    text = Annotation.of([[40, 50, 300, 80], [100, 100, 228, 230]])
+    made = anchors.anchor_targets(np.random.default_rng(0), text, PAPER, 16, (320, 256))
+    shapes = np.reshape(PAPER.anchors, (9, 2))
+    grid = [((x + 0.5) * 16, (y + 0.5) * 16, *shapes[k]) for y, x, k in np.ndindex(16, 20, 9)]
+    every = box_ops.from_centres(*np.hsplit(np.array(grid), 2))
+    sampled, labels = every[made["anchor_indices"]], made["anchor_labels"]
+    assert box_ops.pairwise_iou(sampled[labels == 0], text.boxes).max() < 0.3
+    decoded = box_ops.decode(made["anchor_deltas"], sampled)[labels == 1]
+    assert (box_ops.pairwise_iou(decoded, text.boxes).max(axis=1) > 0.999).all()
+    best = box_ops.pairwise_iou(sampled[labels == 1], text.boxes).max(axis=0)
+    np.testing.assert_allclose(best, box_ops.pairwise_iou(every, text.boxes).max(axis=0), atol=1e-5)
+
+
+def test_smooth_l1():
+    assert losses.smooth_l1(tf.constant([-3, 0.5]), 1).numpy().tolist() == [2.5, 0.125]
+
+
+def test_the_papers_grid_has_257_variants():
+    pixels = np.random.default_rng(0).integers(0, 200, (6, 6, 3), np.uint8)
+    rng = np.random.default_rng(1)
+    assert len({augment.paper_grid(rng, pixels).tobytes() for _ in range(3000)}) == 257
+
+
+def timm_resnet(name, pixels, rng):
+    """Random weights in timm's layout, and their stride-16 features, in plain NumPy."""
+    state = {}
+
+    def conv(x, conv_name, norm_name, width, size, stride=1):
+        kernel = rng.normal(0, (size * size * len(x)) ** -0.5, (width, len(x), size, size))
+        gamma, beta, mean, variance = rng.uniform(0.3, 0.7, (4, width, 1, 1))
+        state[f"{conv_name}.weight"] = kernel
+        norms = {"weight": gamma, "bias": beta, "running_mean": mean, "running_var": variance}
+        state.update({f"{norm_name}.{key}": value.ravel() for key, value in norms.items()})
+        x = np.tensordot(kernel, windows(x, size, stride), ([1, 2, 3], [0, 3, 4]))
+        return (x - mean) / np.sqrt(variance + 1e-5) * gamma + beta
+
+    def windows(x, size, stride):
+        x = np.pad(x, [(0, 0), (size // 2,) * 2, (size // 2,) * 2])
+        return np.lib.stride_tricks.sliding_window_view(x, (size, size), (1, 2))[
+            :, ::stride, ::stride
+        ]
+
+    x = ((pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(2, 0, 1)
+    x = windows(conv(x, "conv1", "bn1", 64, 7, 2).clip(0), 3, 2).max(axis=(3, 4))
+    for stage, (width, depth) in enumerate(
+        zip((64, 128, 256), RESNET_DEPTHS[name], strict=False), 1
+    ):
+        for block in range(depth):
+            at, stride = f"layer{stage}.{block}.", 2 if stage > 1 and block == 0 else 1
+            if name == "resnet18":
+                y = conv(x, at + "conv1", at + "bn1", width, 3, stride).clip(0)
+                y = conv(y, at + "conv2", at + "bn2", width, 3)
+            else:
+                y = conv(x, at + "conv1", at + "bn1", width, 1).clip(0)
+                y = conv(y, at + "conv2", at + "bn2", width, 3, stride).clip(0)
+                y = conv(y, at + "conv3", at + "bn3", 4 * width, 1)
+            if y.shape != x.shape:
+                x = conv(x, at + "downsample.0", at + "downsample.1", len(y), 1, stride)
+            x = (x + y).clip(0)
+    return {key: value.astype(np.float32) for key, value in state.items()}, x.transpose(1, 2, 0)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet101"])
+def test_one_loader_reads_timm_resnets_of_any_depth(name, tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "model.safetensors"
+    pixels = rng.uniform(0, 255, (64, 96, 3))
+    state, wanted = timm_resnet(name, pixels, rng)
+    safetensors.numpy.save_file(state, file)
+    backbone = build_backbone(name, "backbone")
+    variables = named_weights(backbone)
+    assign(variables, pretrained.pretrained_weights(name, str(file), variables), file)
+    np.testing.assert_allclose(backbone(pixels[None])[0], wanted, atol=1e-4 * wanted.max())
+    other = named_weights(build_backbone("resnet50", "backbone"))
+    with pytest.raises(InputError, match="not weights of the resnet50 backbone"):
+        pretrained.pretrained_weights("resnet50", str(file), other)
+
+
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    def offline(*_):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(pretrained.huggingface_hub, "hf_hub_download", offline)
+    with pytest.raises(InputError, match=r"timm/resnet101.*no route.*--backbone_weights=FILE"):
+        pretrained.pretrained_weights("resnet101", "auto", [])
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "vgg16"])
+def test_the_network_has_the_papers_outputs(backbone):
+    network = Namecard(dataclasses.replace(PAPER, backbone=backbone), "abc").build()
+    outputs = network([np.zeros((1, 64, 96, 3)), np.array([[[0.0, 0, 50, 20]] * 5])])
+    assert [tuple(each.shape) for each in outputs] == [(1, 216, 2), (1, 216, 4), (5, 4), (5, 4)]
+
+
+def test_the_shipped_model_finds_and_classes_lines(cards):
+    detector = cpn_tf.load("namecard")
+    scores = evaluate(detector, read_set_at(cards, "line"))
+    assert scores["iou"]["0.5"]["mean"]["ap"] > 0.85
+    for size in (1, 1), (600, 1000), (4000, 3):
+        assert len(detector.detect(np.full((*size, 3), 255, np.uint8))) == 0

@@ -1,0 +1,201 @@
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import cpn_tf
+from cpn_tf import CpnError, InputError, options, train
+from cpn_tf.data.pipeline import Batches
+from cpn_tf.labels.sample import Annotation
+from cpn_tf.models import catalogue
+from cpn_tf.models.fast import targets
+from cpn_tf.models.namecard.architecture import ALTERNATING
+from cpn_tf.models.trained import TrainedModel, read_arrays
+from cpn_tf.training.learner import Learner
+from cpn_tf.training.plan import make_plan
+from tests.helpers import command
+from tests.recipes import TINY, flags
+
+STEPS = ("--steps=150", "--checkpoint_seconds=0")
+
+
+def prepare(family, data, *more):
+    recipe, _, settings = train.parse(flags(family, data, "unused", *more))
+    plan = make_plan(recipe, settings, Path("unused"), print)
+    learner = Learner(plan.architecture, plan.recipe)
+    if plan.start:
+        learner.start_from(plan.start)
+    else:
+        plan.architecture.initialise(learner.network)
+    return plan, learner, Batches(plan.architecture, plan.data, recipe.batch_size, recipe.seed)
+
+
+def state_of(folder):
+    return read_arrays(folder / "checkpoint.safetensors")
+
+
+@pytest.fixture(scope="module")
+def finished(scenes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    assert train.main(flags("fast", scenes, folder, *STEPS)) == 0
+    return folder
+
+
+def test_a_run_leaves_models_and_curves(finished):
+    assert cpn_tf.load(finished).detect(cpn_tf.SAMPLE_PICTURE, 0.01).width == 720
+    assert TrainedModel.load(finished / "last").architecture.settings.widths == (8,) * 5
+    (log,) = (finished / "logs").iterdir()
+    events = tf.compat.v1.train.summary_iterator(str(log))
+    tags = {value.tag for event in events for value in event.summary.value}
+    assert {"loss/total", "validation/ap", "validation/picture_0"} <= tags
+
+
+def test_after_a_stop_and_a_kill_the_same_command_ends_where_an_unbroken_run_does(
+    scenes, finished, tmp_path
+):
+    arguments, checkpoint = (
+        flags("fast", scenes, tmp_path, *STEPS),
+        tmp_path / "checkpoint.safetensors",
+    )
+    steps = [0]
+    for number, status in (signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL):
+        process = subprocess.Popen(command("train", *arguments))
+        while not checkpoint.exists() or state_of(tmp_path)["optimizer/0"] < steps[-1] + 3:
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert process.wait(60) == status
+        steps.append(int(state_of(tmp_path)["optimizer/0"]))
+    assert steps[1] < steps[2] < 150
+    assert train.main(arguments) == 0
+    for name, wanted in state_of(finished).items():
+        np.testing.assert_allclose(state_of(tmp_path)[name], wanted, atol=1e-6, err_msg=name)
+
+
+def test_another_recipe_or_a_strangers_folder_is_never_overwritten(scenes, finished, tmp_path):
+    with pytest.raises(InputError, match="steps was 150 and is now 9"):
+        train.main(flags("fast", scenes, finished, "--steps=9"))
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(InputError, match="holds other files"):
+        train.main(flags("fast", scenes, tmp_path))
+
+
+def test_a_diverging_run_spares_its_checkpoint(scenes, tmp_path):
+    wild = ["--learning_rate=1e12", "--optimizer=sgd", "--clip_norm=0", "--weight_decay=0"]
+    with pytest.raises(CpnError, match="diverged"):
+        train.main(flags("published", scenes, tmp_path, *STEPS, *wild))
+    assert all(np.isfinite(array).all() for array in state_of(tmp_path).values())
+
+
+def test_a_full_disk_spares_the_checkpoint(scenes, tmp_path, monkeypatch):
+    write, calls = Path.write_bytes, []
+
+    def fill_up(path, data):
+        calls.append(path)
+        write(path, data if len(calls) < 3 else data[:100])
+        if len(calls) >= 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(CpnError, match=r"No space left.*resumes"):
+        train.main(flags("published", scenes, tmp_path, *STEPS))
+    assert state_of(tmp_path)["optimizer/0"] == 2
+    assert not list(tmp_path.glob(".draft*"))
+
+
+def test_held_out_and_test_pictures_are_not_trained_on(scenes, tmp_path, capsys):
+    plan = prepare("published", scenes)[0]
+    assert "holding out 2 pictures" in capsys.readouterr().out
+    assert len({each.image for each in [*plan.validation, *plan.data.sets[0].samples]}) == 16
+    for split in "train", "valid", "test":
+        shutil.copytree(scenes, tmp_path / split)
+    plan = prepare("published", tmp_path)[0]
+    assert {each.image.parts[-3] for each in plan.data.sets[0].samples} == {"train"}
+    assert {each.image.parts[-3] for each in plan.validation} == {"valid"}
+
+
+@pytest.mark.parametrize("name", ["cpn-fast", "cpn-eng", "cpn-chs", "namecard"])
+def test_fine_tuning_takes_the_users_classes_and_keeps_what_is_known(name, cards, tmp_path):
+    data = shutil.copytree(cards, tmp_path / "set")
+    text = (data / "labels.jsonl").read_text("utf-8").replace('"number"', '"amount"')
+    (data / "labels.jsonl").write_text(text, "utf-8")
+    recipe, _, settings = train.parse([f"--init_from={name}", f"--data={data}", "--batch_size=2"])
+    plan = make_plan(recipe, settings, tmp_path, print)
+    learner = Learner(plan.architecture, plan.recipe)
+    learner.start_from(plan.start)
+    old, new = plan.start.architecture.classes, plan.architecture.classes
+    assert "amount" in new and "number" not in new
+    weights = learner.trained(0.5).weights
+    for key, before in plan.start.weights.items():
+        after = weights[key]
+        if key.startswith(plan.architecture.class_layers):
+            before = before[..., old.index("english") - len(old)]
+            after = after[..., new.index("english") - len(new)]
+        np.testing.assert_array_equal(after, before)
+    losses, _ = learner.update(Batches(plan.architecture, plan.data, 2, 0).share(0), 0)
+    assert np.isfinite(list(losses.values())).all()
+
+
+def test_each_alternating_stage_changes_only_its_own_layers(cards):
+    _, learner, batches = prepare("namecard", cards, "--training=alternating", "--steps=4")
+    wanted = [{"draft", "rpn"}, {"backbone", "head"}, {"rpn"}, {"head"}]
+    for step, stage in enumerate(ALTERNATING):
+        before = {name: variable.numpy().copy() for name, variable in learner.weights.items()}
+        learner.update(batches.share(step), step)
+        changed = [name for name in before if (learner.weights[name].numpy() != before[name]).any()]
+        assert learner.stage_at(step) == stage
+        assert {name.split("_")[0] for name in changed} == wanted[step]
+        assert not any(name.endswith(("gamma", "beta", "mean", "variance")) for name in changed)
+    assert not any(name.startswith("draft") for name in learner.trained(0.5).weights)
+
+
+@pytest.mark.parametrize("family", ["namecard", "fast"])
+def test_a_mixed_float16_loss_stays_finite_and_falls(family, cards):
+    more = ["--precision=mixed_float16", "--steps=25"] + ["--learning_rate=0.01"] * (family == "fast")
+    _, learner, batches = prepare(family, cards, *more)
+    assert learner.network.compute_dtype == "float16"
+    learner.loss_scale.assign(2.0**22)  # Overflows at first.
+    batch = batches.share(0)
+    history = [sum(learner.update(batch, step)[0].values()) for step in range(25)]
+    assert np.isfinite(history).all() and history[-1] < 0.9 * history[0]
+    assert 1 < learner.loss_scale.numpy() < 2.0**22
+
+
+def test_dont_care_cells_are_neither_text_nor_background():
+    text = Annotation.of([[8, 8, 12, 24], [60, 0, 80, 16]], ignored=[32, 32, 48, 48])
+    owners = targets.make_targets(text, np.zeros(2, int), 64)["owners"][:256].reshape(16, 16)
+    assert (owners[3:5, 2] == 0).all() and (owners >= 0).sum() == 2
+    assert (owners[8:12, 8:12] == targets.IGNORED).all()
+    assert (owners[:4, 15] == targets.IGNORED).all()  # The second glyph is cut by the crop.
+    assert (owners == targets.IGNORED).sum() == 20
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.cfg")), ids=str)
+def test_every_flagfile_parses(path):
+    recipe, routine, settings = train.parse([f"--flagfile={path}", "--steps=7"])
+    name = recipe.architecture
+    if recipe.init_from in catalogue.shipped_names():
+        name = json.loads((catalogue.locate(recipe.init_from) / "model.json").read_text())[
+            "architecture"
+        ]
+    options.build(catalogue.SETTINGS[name], settings)
+    assert recipe.steps == 7 and routine.model_dir.startswith("runs/")
+
+
+def test_a_setting_of_another_model_is_refused(scenes, tmp_path):
+    with pytest.raises(InputError, match="--backbone does not apply"):
+        train.main(
+            [
+                *TINY["fast"].split(),
+                f"--data={scenes}",
+                f"--model_dir={tmp_path}",
+                "--backbone=light",
+            ]
+        )
