@@ -40,9 +40,7 @@ def check_features(python, scratch):
         weights = hf_hub_download(DEFAULT_SOURCES[name], "model.safetensors")
         wanted = np.array(torchvision(python, "features", name, weights, file))
         error = np.abs(backbone(pixels[None].astype(np.float32))[0] - wanted).max()
-        print(
-            f"{name}: differs from torchvision's by {error / wanted.max():.0e} of the largest"
-        )
+        print(f"{name}: differs from torchvision's by {error / wanted.max():.0e} of the largest")
 
 
 def our_times(scratch):

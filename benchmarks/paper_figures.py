@@ -14,16 +14,34 @@ from tabulate import tabulate
 
 import cpn_tf
 from benchmarks.measuring import run_peer, timed
+from cpn_tf import boxes as box_ops
 from cpn_tf.evaluation import metrics, report
 from cpn_tf.labels.reading import read_set_at
 
 BASELINES = ("MSER", "Edge Boxes (gradient edges)", "Selective Search")
+SIZE_BINS = (16, 24, 48)
 POINTS = [
     ("100", "0.5"),
     ("500", "0.5"),
     ("1000", "0.5"),
     *(("500", i) for i in ("0.7", "0.8", "0.9")),
 ]
+
+
+def by_size(boxes, ious):
+    """Recall at 1,000 proposals by the character's long side, and how many misses came close."""
+    bins = np.digitize(box_ops.long_sides(boxes), SIZE_BINS)
+    starts, used = (0, *SIZE_BINS), np.unique(bins)
+    rows = [
+        [
+            name,
+            *(100 * (best[bins == i] > 0.5).mean() for i in used),
+            f"{((best > 0.3) & (best <= 0.5)).sum()} of {(best <= 0.5).sum()}",
+        ]
+        for name, best in ious.items()
+    ]
+    headers = [f"from {starts[i]} px ({(bins == i).sum()})" for i in used]
+    return tabulate(rows, ["", *headers, "misses over IoU 0.3"], "github", floatfmt=".1f")
 
 
 def main():
@@ -35,10 +53,11 @@ def main():
     parser.add_argument("--output_dir", type=Path, required=True)
     options = parser.parse_args()
     samples = read_set_at(options.data, "char").samples
-    paths, curves, times = [sample.image for sample in samples], {}, {}
+    paths, curves, times, ious = [sample.image for sample in samples], {}, {}, {}
 
     def record(name, found, seconds):
         results = [(each, sample.annotation) for each, sample in zip(found, samples, strict=True)]
+        ious[name] = metrics.best_ious(results, [1000])[0]
         curves[name], times[name] = metrics.proposal_recall(results), float(np.median(seconds))
 
     models = {"CPN, K = 4": options.k4, "CPN, K = 2": options.k2, "cpn-fast": "cpn-fast"}
@@ -68,7 +87,8 @@ def main():
             rows, ["", *(f"{n} at {iou}" for n, iou in POINTS), "time"], "github", floatfmt=".1f"
         )
     )
-    print("MCG is left out: it is not in OpenCV.")
+    print("MCG is left out: it is not in OpenCV.\n")
+    print(by_size(np.concatenate([sample.annotation.boxes for sample in samples]), ious))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from cpn_tf.serving.status import ServingError
 
 __all__ = ["Client", "RefusedImageError", "ServingError"]
 _RETRIED_STATUSES = (429, 503, 504)
+_ABOUT_THE_SERVER = (None, 401, 403, 404, 503)  # The next picture would fail too.
 _FIRST_PAUSE = 0.1  # Seconds before the first retry; each further one waits twice as long.
 
 
@@ -100,7 +101,7 @@ class Client(BaseDetector):
         try:
             reply = self._call(":predict", orjson.dumps(request))
         except ServingError as error:
-            kind = RefusedImageError if error.status in (400, 413) else ServingError
+            kind = ServingError if error.status in _ABOUT_THE_SERVER else RefusedImageError
             raise kind(f"{images.name_of(image)}: {error}", error.status) from None
         try:
             return Detections.from_outputs(reply["predictions"][0])

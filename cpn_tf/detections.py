@@ -109,7 +109,7 @@ class Detections:
         boxes, labels = grouping.merge(self.boxes, self.labels, groups)
         scores = np.array([self.scores[members].mean() for members in groups], np.float32)
         firsts = np.array([members[0] for members in groups], int)
-        kept = {
+        kept: dict[str, Any] = {
             name: getattr(self, name)[firsts] if name in keep else None for name in _PARALLEL[3:]
         }
         return dataclasses.replace(self, boxes=boxes, scores=scores, labels=labels, **kept)

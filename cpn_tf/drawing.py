@@ -1,10 +1,12 @@
 """Drawing boxes on pictures."""
 
 import zlib
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from cpn_tf import boxes as box_ops
 from cpn_tf import images, scripts
@@ -17,6 +19,7 @@ COLOURS = {
     scripts.SYMBOL: (0, 160, 0),
 }
 _OTHER_COLOURS = [(230, 120, 0), (150, 0, 200), (0, 150, 160), (200, 0, 120), (110, 130, 0)]
+_MARK, _HEADER_BYTES = "Boxes drawn by cpn-tf", 128
 _HALO, _DONT_CARE = (255, 255, 255), (140, 140, 140)
 
 
@@ -41,3 +44,16 @@ def draw(image: images.ImageInput, found: Labelled) -> Image.Image:
         other = _OTHER_COLOURS[zlib.crc32(label.encode()) % len(_OTHER_COLOURS)]
         pen.rectangle(box.tolist(), outline=COLOURS.get(label, other), width=int(width))
     return picture
+
+
+def save_drawing(picture: Image.Image, path: Path) -> None:
+    """Saves a JPEG or a PNG that `is_drawing` will know."""
+    text = PngInfo()
+    text.add_text("comment", _MARK)
+    picture.save(path, quality=92, comment=_MARK, compress_level=1, pnginfo=text)
+
+
+def is_drawing(path: Path) -> bool:
+    """Whether we drew this file, and so may replace it."""
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(_HEADER_BYTES)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ ImageInput: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarra
 
 MAX_PIXELS = 150_000_000
 TOO_LARGE = f"the image has more than the limit of {MAX_PIXELS:,} pixels"
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
+# The last three cannot be read. They are listed so that a folder's run says so.
+SUFFIXES = ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .heic .heif .avif".split()
 JPEG_MAGIC, PNG_MAGIC = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 # Transparent pictures go on white, unless their ink is lighter than this (0 to 255).
 LIGHT_INK = 160
@@ -133,7 +135,7 @@ def _orientation(image: Image.Image) -> int:
     exif = Image.Exif()
     try:
         exif.load(image.info.get("exif", b""))
-    except SyntaxError:
+    except (SyntaxError, struct.error):
         return 1
     orientation = exif.get(ExifTags.Base.Orientation)
     return orientation if orientation in _UPRIGHT else 1
@@ -143,8 +145,12 @@ def _upright(image: Image.Image) -> Image.Image:
     """The picture the right way up, as RGB or RGBA."""
     image.load()
     orientation = _orientation(image)
-    if image.mode.startswith("I"):  # convert() would clip 16-bit grey to white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # convert() would clip deep grey to white.
+        grey = np.asarray(image)
+        # 32-bit files do not say what white is, so it is the usual range that holds them.
+        ranges = (65535,) if ";16" in image.mode else (1, 255, 65535)
+        white = next((top for top in ranges if grey.max() <= top), grey.max())
+        image = Image.fromarray((grey * np.float32(255 / white)).clip(0).round().astype(np.uint8))
     mode = "RGBA" if image.has_transparency_data else "RGB"
     if image.mode != mode:
         image = image.convert(mode)
@@ -153,7 +159,7 @@ def _upright(image: Image.Image) -> Image.Image:
 
 def _flatten(image: Image.Image) -> Image.Image:
     pixels = np.asarray(image)
-    ink = pixels[..., 1][pixels[..., 3] > 127]  # Green stands in for lightness.
+    ink = pixels[..., 1][pixels[..., 3] > pixels[..., 3].max() // 2]  # Green, for lightness.
     is_light = ink.size and ink.mean() > LIGHT_INK
     ground = Image.new("RGB", image.size, "black" if is_light else "white")
     ground.paste(image, mask=image)

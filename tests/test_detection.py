@@ -115,6 +115,15 @@ def test_the_command_never_draws_over_its_input(tmp_path):
     assert (tmp_path / "sign.jpg").read_bytes() == SAMPLE_PICTURE.read_bytes()
 
 
+@pytest.mark.usefixtures("shared_model")
+def test_only_our_own_drawings_are_replaced(tmp_path):
+    for _ in range(2):
+        assert detect.main([str(SAMPLE_PICTURE), f"--output_dir={tmp_path}"]) == 0
+    shutil.copy(SAMPLE_PICTURE, tmp_path)
+    with pytest.raises(InputError, match="would be overwritten"):
+        detect.main([str(SAMPLE_PICTURE), f"--output_dir={tmp_path}"])
+
+
 @pytest.mark.parametrize(
     "name", "detect train evaluate export serve client render check_data label_characters".split()
 )

@@ -26,6 +26,9 @@ LOSSLESS = {
     "palette": encoded(grey().convert("P")),
     "16-bit PNG": encoded(DARK_ON_WHITE.astype(np.uint16) * 257),
     "16-bit TIFF": encoded(DARK_ON_WHITE.astype(np.uint16) * 257, "TIFF"),
+    "32-bit TIFF": encoded(grey().convert("I"), "TIFF"),
+    "float TIFF": encoded(DARK_ON_WHITE / np.float32(255), "TIFF"),
+    "cut-off EXIF": encoded(grey(), exif=b"Exif\0\0II*\0\x08"),
     "CMYK TIFF": encoded(grey().convert("CMYK"), "TIFF"),
     "transparent PNG": encoded(transparent(0)),
     "grey and alpha PNG": encoded(Image.fromarray(transparent(0)).convert("LA")),
@@ -57,6 +60,11 @@ def test_every_kind_of_file_under_a_wrong_and_non_ascii_name(kind, way, detector
 def test_light_ink_on_a_transparent_ground_goes_on_black(way, detector):
     assert_same(way.detect(encoded(transparent(255))), detector.detect(INK))
     assert np.array_equal(images.read_rgb(encoded(transparent(255)))[..., 0], INK)
+
+
+def test_the_exif_of_an_appended_preview_is_not_the_pictures(way):
+    data = encoded(grey(), "JPEG") + encoded(grey(), "JPEG", exif=exif(6))
+    assert way.detect(data).width == 330
 
 
 def test_a_cmyk_jpeg(way, detector):

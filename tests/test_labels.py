@@ -1,4 +1,5 @@
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cpn_tf import InputError, check_data
+from cpn_tf.labels.classes import spelled_alike
 from cpn_tf.labels.reading import DataSpec, read_set, read_set_at
 from tests.helpers import exif
 
@@ -146,6 +148,7 @@ def test_a_picture_with_no_text_is_kept(name, tmp_path):
         (coco(*BOX, size=(100, 200)), r"image 1: labelled at 100x200, but .* is 200x100"),
         (coco(0, 0, float("nan"), 9), r"annotation 1: expected pairs of finite"),
         (coco(*BOX, name="other.jpg"), "none of their pictures"),
+        (coco(0.1, 0.1, 0.5, 0.5), "expected pixels"),
         ({"notes.txt": "hello"}, "no labels in a known format"),
         (coco(*BOX) | {"b.json": coco(*BOX)["annotations/all.json"]}, "labelled twice"),
     ],
@@ -167,6 +170,7 @@ def test_labels_on_a_turned_photo_follow_the_stated_size(tmp_path):
     assert only(tmp_path).boxes.tolist() == [[*BOX]]
     make(tmp_path, coco(*BOX), orientation=6)
     assert only(tmp_path).boxes.tolist() == [[40, 10, 80, 40]]
+    assert only(f"{tmp_path}:upright").boxes.tolist() == [[*BOX]]
 
 
 def test_labels_on_a_turned_photo_are_not_guessed(tmp_path):
@@ -202,3 +206,39 @@ def test_check_data_prints_counts_and_problems_and_draws(tmp_path, capsys):
     said = capsys.readouterr().out
     assert "english 1" in said and "cut at the picture's edge: 1" in said
     assert np.asarray(Image.open(tmp_path / "out/photo.jpg")).max() > 100
+
+
+def test_of_pictures_with_one_name_the_right_one_is_taken_or_none(tmp_path):
+    make(tmp_path, {"annotations/instances_val.json": coco(*BOX)["annotations/all.json"]})
+    for split in "train", "val":
+        (tmp_path / "images" / split).mkdir()
+        shutil.copy(tmp_path / "images/photo.jpg", tmp_path / "images" / split)
+    assert read_set(tmp_path).samples[0].image == tmp_path / "images/val/photo.jpg"
+    (tmp_path / "annotations/instances_val.json").rename(tmp_path / "annotations/all.json")
+    with pytest.raises(InputError, match="could be for"):
+        read_set(tmp_path)
+
+
+def test_yolo_is_found_from_its_yaml_or_its_labels_folder(tmp_path):
+    make(tmp_path, yolo(*BOX) | {"data.yaml": "names: [On, No]"})
+    assert only(tmp_path / "data.yaml").labels.tolist() == ["No"]
+    for kind, name in ("images", "photo.jpg"), ("labels", "photo.txt"):
+        (tmp_path / kind / "train").mkdir()
+        (tmp_path / kind / name).rename(tmp_path / kind / "train" / name)
+    assert len(only(tmp_path / "labels/train")) == 1
+
+
+def test_groups_of_characters_are_not_ai_cup_and_a_word_among_them_is_dont_care(tmp_path):
+    rows = [("中", 0), ("文", 0), ("字", 1), ("大", 1), ("word", 2)]
+    shapes = [{"label": text, "group_id": group, "points": quad(*BOX)} for text, group in rows]
+    found = only(make(tmp_path, {"photo.json": json.dumps({"shapes": shapes})}))
+    assert found.labels.tolist() == [*"中文字大"] and len(found.ignored) == 1
+
+
+def test_classes_are_spelled_alike_across_sets(tmp_path):
+    folders = [tmp_path / name for name in ("a", "b")]
+    for folder, label in zip(folders, ("Logo", "LOGO"), strict=True):
+        folder.mkdir()
+        make(folder, coco(*BOX, label=label))
+    sets = spelled_alike(list(map(read_set, folders)), known=["logo"])
+    assert [each.class_counts() for each in sets] == [{"logo": 1}] * 2

@@ -63,3 +63,7 @@ def test_the_command_spares_an_existing_set_and_names_an_empty_font_folder(scene
         render.main([f"--output_dir={scenes}", "--count=1"])
     with pytest.raises(InputError, match="no font"):
         render.main([f"--output_dir={tmp_path}", f"--font_dir={tmp_path}"])
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/000000.jpg").touch()
+    with pytest.raises(InputError, match="holds other files"):
+        render.main([f"--output_dir={tmp_path}", "--count=1"])

@@ -158,7 +158,9 @@ def test_each_alternating_stage_changes_only_its_own_layers(cards):
 
 @pytest.mark.parametrize("family", ["namecard", "fast"])
 def test_a_mixed_float16_loss_stays_finite_and_falls(family, cards):
-    more = ["--precision=mixed_float16", "--steps=25"] + ["--learning_rate=0.01"] * (family == "fast")
+    more = ["--precision=mixed_float16", "--steps=25"] + ["--learning_rate=0.01"] * (
+        family == "fast"
+    )
     _, learner, batches = prepare(family, cards, *more)
     assert learner.network.compute_dtype == "float16"
     learner.loss_scale.assign(2.0**22)  # Overflows at first.

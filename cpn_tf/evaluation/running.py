@@ -19,9 +19,9 @@ def evaluate(
     is_grouped = detector.level == "char" and data.level != "char"
     pictures = [sample.image for sample in data.samples]
     found = detector.detect_many(pictures, threshold if is_grouped else 0.0, NO_LIMIT)
-    found = tqdm(found, total=len(pictures), unit="picture", disable=None, leave=False)
+    progress = tqdm(found, total=len(pictures), unit="picture", disable=None, leave=False)
     results = [
         (detector.at_level(each, data.level) if is_grouped else each, sample.annotation)
-        for each, sample in zip(found, data.samples, strict=True)
+        for each, sample in zip(progress, data.samples, strict=True)
     ]
     return {"data": str(data.path), "level": data.level, **metrics.score(results, threshold)}

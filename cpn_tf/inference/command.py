@@ -2,9 +2,12 @@
 
 import argparse
 import json
+from concurrent.futures import Future
 from pathlib import Path
 
 from cpn_tf import cli, images
+from cpn_tf.detections import Detections
+from cpn_tf.drawing import is_drawing
 from cpn_tf.errors import InputError
 from cpn_tf.inference.base import BaseDetector, check_settings
 from cpn_tf.inference.output_folder import FORMATS, OutputFolder
@@ -43,33 +46,38 @@ class Job:
 
     def run(self, detector: BaseDetector) -> int:
         """Prints a JSON line for each picture that can be read. Returns the exit status."""
-        options, failures = self.options, 0
+        options = self.options
         futures = detector.submit(self.pictures, options.threshold, options.max_detections)
-        for picture, future in zip(self.pictures, futures, strict=True):
-            try:
-                found = future.result()
-                found = detector.at_level(found, options.level) if options.level else found
-                print(json.dumps({"image": picture, **found.to_dict()}), flush=True)
-                if found.truncated:
-                    cli.say(f"{picture}: more was found than --max_detections allows")
-                if self.output:
-                    self.output.add(Path(picture), found)
-            except InputError as error:
-                cli.say(f"error: {error}")
-                failures += 1
-        if self.output:
-            self.output.finish()
-        return 1 if failures else 0
+        try:
+            pairs = zip(self.pictures, futures, strict=True)
+            successes = [self._report(picture, future, detector) for picture, future in pairs]
+        finally:
+            if self.output:
+                self.output.finish()
+        return 0 if all(successes) else 1
+
+    def _report(self, picture: str, future: Future[Detections], detector: BaseDetector) -> bool:
+        try:
+            found = future.result()
+            if self.options.level:
+                found = detector.at_level(found, self.options.level)
+            print(json.dumps({"image": picture, **found.to_dict()}), flush=True)
+            if found.truncated:
+                cli.say(f"{picture}: more was found than --max_detections allows")
+            if self.output:
+                self.output.add(Path(picture), found)
+        except InputError as error:
+            cli.say(f"error: {error}")
+            return False
+        return True
 
 
 def _expand(entry: str, output_dir: Path | None) -> list[str]:
     path = Path(entry)
     if path.is_dir():
         pictures = images.list_images(path)
-        if output_dir and path.resolve() in output_dir.resolve().parents:  # Not our own drawings.
-            pictures = [
-                each for each in pictures if output_dir.resolve() not in each.resolve().parents
-            ]
+        if output_dir and path.resolve() in output_dir.resolve().parents:
+            pictures = [each for each in pictures if not is_drawing(each)]
         names = list(map(str, pictures))
     elif path.suffix.lower() == ".txt":
         try:

@@ -7,6 +7,7 @@ import tensorflow as tf
 from cpn_tf import images
 
 _OTHER_FORMATS = {b"GIF8": "GIF", b"RIFF": "WebP", b"BM": "BMP", b"II*\0": "TIFF", b"MM\0*": "TIFF"}
+_START_OF_SCAN = b"\xff\xda"
 _PNG_END = b"IEND\xaeB`\x82"
 _ORIENTATION_TAG = 0x0112
 _TIFF_BYTES = 1 << 16  # An EXIF block is never longer.
@@ -64,6 +65,8 @@ def orientation(data: tf.Tensor) -> tf.Tensor:
     """The EXIF orientation, 1 to 8; 1 if there is none."""
     is_jpeg = starts_with(data, images.JPEG_MAGIC)
     header = tf.strings.substr(data, 0, tf.where(is_jpeg, _JPEG_HEADER_BYTES, -1))
+    end = tf.where(is_jpeg, _START_OF_SCAN, _PNG_END)  # Previews may follow, with their own EXIF.
+    header = _split_at(header, end)[0]
     parts = _split_at(header, tf.where(is_jpeg, b"Exif\0\0", b"eXIf"))
     has_exif = (tf.size(parts) > 1) & (
         starts_with(parts[-1], b"II*\0") | starts_with(parts[-1], b"MM\0*")
@@ -113,7 +116,7 @@ def _flatten(rgba: tf.Tensor) -> tf.Tensor:
     rgb, alpha = rgba[..., :3], rgba[..., 3]
 
     def blend() -> tf.Tensor:
-        is_ink = tf.cast(alpha > 127, tf.float32)
+        is_ink = tf.cast(alpha > tf.reduce_max(alpha) // 2, tf.float32)
         lightness = tf.reduce_sum(tf.cast(rgba[..., 1], tf.float32) * is_ink)
         is_light = lightness > images.LIGHT_INK * tf.reduce_sum(is_ink)
         opacity = tf.cast(alpha, tf.uint16)[..., None]

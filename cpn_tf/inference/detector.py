@@ -14,6 +14,7 @@ from cpn_tf.errors import InputError
 from cpn_tf.inference.base import BaseDetector
 from cpn_tf.inference.graph import build_graph, no_pixels
 from cpn_tf.inference.messages import cause_of
+from cpn_tf.labels.sample import Level
 from cpn_tf.models import catalogue
 from cpn_tf.models.trained import TrainedModel
 
@@ -23,7 +24,7 @@ class Detector(BaseDetector):
 
     def __init__(self, graph: Callable[..., dict[str, tf.Tensor]], description: dict[str, Any]):
         self._graph = graph
-        self.level = description["level"]
+        self.level: Level = description["level"]
         self.classes: tuple[str, ...] = tuple(description["classes"])
         self.threshold: float = description["threshold"]
 

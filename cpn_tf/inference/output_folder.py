@@ -1,12 +1,11 @@
-"""Writing results to `--output_dir`, never over an input or a label file."""
+"""Writing results to `--output_dir`, over nothing but our own earlier drawings."""
 
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpn_tf import images
 from cpn_tf.detections import Detections
-from cpn_tf.drawing import Labelled, draw
+from cpn_tf.drawing import Labelled, draw, is_drawing, save_drawing
 from cpn_tf.errors import InputError
 from cpn_tf.files import atomically
 from cpn_tf.labels import writing
@@ -24,9 +23,13 @@ class OutputFolder:
         originals = {_identity(path) for path in inputs if path.exists()}
         for picture in inputs:
             target = self._target(picture)
-            if target.exists() and _identity(target) in originals:
+            if not target.exists():
+                continue
+            if output_format == "picture" and (
+                _identity(target) in originals or not is_drawing(target)
+            ):
                 raise InputError(f"{target}: would be overwritten; choose another --output_dir")
-            if output_format != "picture" and target.exists():
+            if output_format != "picture":
                 raise InputError(
                     f"{target}: exists, and may hold corrections; choose another --output_dir"
                 )
@@ -34,7 +37,7 @@ class OutputFolder:
 
     def draw(self, picture: Path, found: Labelled) -> None:
         with atomically(self._target(picture)) as draft:
-            draw(picture, found).save(draft, quality=92, compress_level=1)
+            save_drawing(draw(picture, found), draft)
 
     def add(self, picture: Path, found: Detections) -> None:
         if self.format == "picture":
@@ -51,7 +54,7 @@ class OutputFolder:
             _write(self._target(picture), writing.PER_PICTURE[self.format][1](name.name, found))
 
     def finish(self) -> None:
-        if self.format == "coco":
+        if self._results:
             _write(self.folder / writing.COCO_FILE, writing.coco(self._results))
 
     def _target(self, picture: Path) -> Path:
@@ -60,7 +63,9 @@ class OutputFolder:
             return self.folder / writing.COCO_FILE
         if self.format != "picture":
             return self.folder / name.with_suffix(writing.PER_PICTURE[self.format][0])
-        return self.folder / (name if name.suffix.lower() in images.SUFFIXES else f"{name}.png")
+        return self.folder / (
+            name if name.suffix.lower() in (".jpg", ".jpeg", ".png") else f"{name}.png"
+        )
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -24,6 +24,10 @@ def _fields(pattern: re.Pattern[str], line: str, layout: str) -> tuple[str, ...]
     raise ValueError(f"expected `{layout}`, got `{line[:80]}`")
 
 
+def _unescaped(text: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", text)
+
+
 def read_icdar_2013_chars(files: list[Path], into: Collector) -> None:
     for file in files:
         shapes, word_id = [], 0
@@ -33,8 +37,10 @@ def read_icdar_2013_chars(files: list[Path], into: Collector) -> None:
                 continue
             mark, *numbers, text = _fields(ICDAR_2013_CHAR, line, 'R G B cx cy x1 y1 x2 y2 "c"')
             box = box_ops.around(numbers[5:]) + _INCLUSIVE
-            shapes.append(Shape(box, text=text[-1:].strip(), ignore=bool(mark), word_id=word_id))
-        into.add(into.finder.find(file), shapes)
+            shapes.append(
+                Shape(box, text=_unescaped(text).strip(), ignore=bool(mark), word_id=word_id)
+            )
+        into.add(into.finder.own_picture(file), shapes)
 
 
 def read_icdar_2013_words(files: list[Path], into: Collector) -> None:
@@ -42,9 +48,9 @@ def read_icdar_2013_words(files: list[Path], into: Collector) -> None:
         shapes = []
         for line in into.lines(file):
             *numbers, text = _fields(ICDAR_2013_WORD, line, 'x1 y1 x2 y2 "word"')
-            box, text = box_ops.around(numbers) + _INCLUSIVE, re.sub(r'\\(["\\])', r"\1", text)
+            box, text = box_ops.around(numbers) + _INCLUSIVE, _unescaped(text)
             shapes.append(Shape(box, text=text, ignore=text == _DONT_CARE))
-        into.add(into.finder.find(file), shapes)
+        into.add(into.finder.own_picture(file), shapes)
 
 
 def read_icdar_2015(files: list[Path], into: Collector) -> None:
@@ -52,8 +58,8 @@ def read_icdar_2015(files: list[Path], into: Collector) -> None:
         shapes = []
         for line in into.lines(file):
             *numbers, text = _fields(ICDAR_2015_WORD, line, "x1,y1,x2,y2,x3,y3,x4,y4,text")
-            shapes.append(Shape(numbers, text=text, ignore=text == _DONT_CARE))
-        into.add(into.finder.find(file), shapes)
+            shapes.append(Shape(numbers, text=text, ignore=_DONT_CARE in text.split(",")))
+        into.add(into.finder.own_picture(file), shapes)
 
 
 def read_msra_td500(files: list[Path], into: Collector) -> None:
@@ -64,7 +70,7 @@ def read_msra_td500(files: list[Path], into: Collector) -> None:
             _, difficult, x, y, width, height, angle = map(float, fields)
             corners = box_ops.turned_corners([x, y, x + width, y + height], angle)
             shapes.append(Shape(corners, ignore=bool(difficult)))
-        into.add(into.finder.find(file), shapes)
+        into.add(into.finder.own_picture(file), shapes)
 
 
 def read_svt(files: list[Path], into: Collector) -> None:
@@ -74,4 +80,4 @@ def read_svt(files: list[Path], into: Collector) -> None:
             for word in entry.iter("taggedRectangle"):
                 x, y, width, height = (float(word.attrib[n]) for n in ("x", "y", "width", "height"))
                 shapes.append(Shape([x, y, x + width, y + height], text=word.findtext("tag", "")))
-            into.add(into.finder.find(file, entry.findtext("imageName", "")), shapes)
+            into.add(into.finder.listed_picture(file, entry.findtext("imageName", "")), shapes)

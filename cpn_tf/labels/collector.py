@@ -41,9 +41,10 @@ class Shape:
 class Collector:
     """Gathers a set's samples. `place` is where the reader is, for the error if it fails."""
 
-    def __init__(self, folder: Path, wanted: Level | None, frame: str | None) -> None:
-        self.folder, self.wanted, self.frame = folder, wanted, frame
-        self.place = str(folder)
+    def __init__(self, path: Path, wanted: Level | None, frame: str | None) -> None:
+        self.is_whole_folder = path.is_dir()
+        self.folder = path if self.is_whole_folder else path.parent
+        self.wanted, self.frame, self.place = wanted, frame, str(path)
         self.level: Level | None = None  # A reader sets it if its format tells.
         self.samples: dict[Path, Sample] = {}
         self._problems: Counter[str] = Counter()
@@ -103,22 +104,28 @@ class Collector:
             self.note("labels left out because their picture is missing")
             return
         boxes = box_ops.as_boxes([shape.box for shape in shapes])
+        if self.folder not in picture.parents:
+            self.note(f"pictures found outside {self.folder}")
         stored, orientation = images.read_geometry(picture)
         upright = stored[::-1] if orientation > 4 else stored
         stated = tuple(float(side or 0) for side in stated_size)
         if orientation > 1 and shapes:
             clues = () if relative else (stated if all(stated) else None, boxes)
-            frame = _frame(picture, stored, upright, self.frame or frame, *clues)
+            frame = self.frame or _frame(picture, stored, upright, frame, *clues)
         size = stored if frame == "stored" else upright
         if relative:
             boxes = box_ops.transform(boxes, np.array(size, np.float32))
-        elif all(stated) and stated != size and shapes:
+        elif all(stated) and shapes and size not in (stated, self.frame and stated[::-1]):
             if not _same_shape(stated, size):
                 raise ValueError(
                     f"labelled at {stated[0]:g}x{stated[1]:g}, but {picture} is {size[0]}x{size[1]}"
                 )
             self.note("pictures resized since labelling, whose boxes were scaled to match")
             boxes = box_ops.transform(boxes, np.divide(size, stated))
+        elif shapes and boxes.max() <= 1 and min(size) > 1:
+            raise ValueError(
+                "its boxes lie within one pixel; expected pixels, not shares of the size"
+            )
         if frame == "stored":
             boxes = box_ops.to_upright(boxes, stored, orientation)
         self.add_checked(picture, self._annotation(shapes, boxes, upright))

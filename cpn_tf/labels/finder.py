@@ -8,9 +8,13 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from cpn_tf import images
+from cpn_tf.drawing import is_drawing
+
+_PICTURE_FOLDERS = {"images", "img", "jpegimages"}
 
 
-def _key(name: str) -> str:
+def folded(name: str) -> str:
+    """What is left of a name without its letter case and its Unicode spelling."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -19,44 +23,63 @@ def _shared_length(a: list[str], b: list[str]) -> int:
 
 
 class ImageFinder:
-    """Looks in `folder`, or beside it when it holds only labels."""
+    """Looks in `folder` or, when that holds only labels, beside it."""
 
     def __init__(self, folder: Path) -> None:
-        self.pictures = images.list_images(folder) or images.list_images(folder.resolve().parent)
+        whole = folder.resolve()
+        places = folder, whole.parent.parent / "images" / whole.name, whole.parent
+        self.pictures: list[Path] = next(filter(None, map(images.list_images, places)), [])
         self._by_name, self._by_stem = defaultdict(list), defaultdict(list)
         for picture in self.pictures:
-            self._by_name[_key(picture.name)].append(picture)
-            self._by_stem[_key(picture.stem)].append(picture)
+            self._by_name[folded(picture.name)].append(picture)
+            self._by_stem[folded(picture.stem)].append(picture)
 
-    def find(self, label_file: Path, stated: str | None = None) -> Path | None:
-        """The picture at the `stated` path, or else the one that `label_file` is named after."""
-        path = PurePosixPath((stated or "").replace("\\", "/"))
-        if stated is None:
-            names = [label_file.stem, re.sub(r"^gt_|_gt$", "", label_file.stem, flags=re.I)]
-        elif (exact := label_file.parent / path).is_file():
+    def named_like(self, label_file: Path) -> list[Path]:
+        return self._named(label_file.stem, re.sub(r"(?i)^gt_|_gt$", "", label_file.stem))
+
+    def own_picture(self, label_file: Path, stated: str = "") -> Path | None:
+        """The picture that `label_file` is named after. Renaming a pair leaves `stated` stale."""
+        candidates = self.named_like(label_file)
+        if stated and not candidates:
+            return self.listed_picture(label_file, stated)
+        return _closest(candidates, _path(stated), label_file)
+
+    def listed_picture(self, label_file: Path, stated: str) -> Path | None:
+        """The picture that an entry of `label_file` gives as `stated`."""
+        path = _path(stated)
+        if (exact := label_file.parent / path).is_file():
             return exact
-        else:
-            names = [path.name, path.stem]
-        for name in map(_key, names):
-            if candidates := self._by_name.get(name) or self._by_stem.get(name):
-                return _closest(candidates, path, label_file)
-        return None
+        return _closest(self._named(path.name, path.stem), path, label_file)
+
+    def _named(self, *names: str) -> list[Path]:
+        found = (self._by_name.get(name) or self._by_stem.get(name) for name in map(folded, names))
+        return next(filter(None, found), [])
 
 
-def _closest(candidates: list[Path], stated: PurePosixPath, label_file: Path) -> Path:
-    """Of pictures with one name, the one whose folders best match the stated and the label's."""
-    stated_parts = [_key(part) for part in stated.parts[-2::-1]]
-    label_parts = [_key(part) for part in label_file.parts[:-1]]
+def _path(stated: str) -> PurePosixPath:
+    return PurePosixPath(stated.replace("\\", "/"))
 
-    def closeness(picture: Path) -> tuple[int, int, int]:
-        parts = [_key(part) for part in picture.parts[:-1]]
+
+def _closest(candidates: list[Path], stated: PurePosixPath, label_file: Path) -> Path | None:
+    """Of pictures with one name, the one whose path best matches the stated and the label's."""
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    stated_parts = [folded(part) for part in reversed(stated.parts)]
+    label_parts = [folded(part) for part in label_file.resolve().parts[:-1]]
+    label_words = re.split(r"[\W_]", folded(label_file.stem))  # As "train" in instances_train.
+
+    def closeness(picture: Path) -> tuple[int, ...]:
+        *parts, name = map(folded, (*picture.parent.resolve().parts, picture.name))
         return (
-            _shared_length(parts[::-1], stated_parts),
+            not is_drawing(picture),
+            _shared_length([name, *parts[::-1]], stated_parts),
             _shared_length(parts, label_parts),
-            _shared_length(parts[::-1], label_parts[::-1]) - len(parts),
+            parts == label_parts,
+            parts[-1] in label_words or parts[-1] == label_parts[-1],
+            bool(_PICTURE_FOLDERS & set(parts[-2:])),
         )
 
-    best, *others = sorted(candidates, key=closeness, reverse=True)
-    if others and closeness(others[0]) == closeness(best):
-        raise ValueError(f"these labels could be for {best} or for {others[0]}; rename one")
+    best, second, *_ = sorted(candidates, key=closeness, reverse=True)
+    if closeness(second) == closeness(best):
+        raise ValueError(f"these labels could be for {best} or for {second}; rename one")
     return best

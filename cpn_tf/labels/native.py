@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from cpn_tf import boxes as box_ops
 from cpn_tf.errors import InputError
 from cpn_tf.files import atomically
 from cpn_tf.labels.collector import Collector
@@ -19,7 +20,13 @@ def read(files: list[Path], into: Collector) -> None:
     for file in files:
         for line in into.lines(file):
             columns = json.loads(line)
-            into.add_checked(file.parent / columns.pop("image"), Annotation.of(**columns))
+            picture, annotation = file.parent / columns.pop("image"), Annotation.of(**columns)
+            lengths = {
+                len(values) for name, values in vars(annotation).items() if name != "ignored"
+            }
+            if len(lengths) > 1 or not (box_ops.sizes(annotation.boxes) > 0).all():
+                raise ValueError("expected lists of one length, and boxes with x1 < x2 and y1 < y2")
+            into.add_checked(picture, annotation)
 
 
 def to_line(image: str, annotation: Annotation) -> str:

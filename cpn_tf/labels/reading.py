@@ -12,13 +12,11 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from yaml import YAMLError
 
-from cpn_tf import boxes as box_ops
 from cpn_tf.errors import InputError
 from cpn_tf.files import list_files
-from cpn_tf.labels import benchmarks, native, tools
+from cpn_tf.labels import benchmarks, classes, native, tools
 from cpn_tf.labels.collector import FRAMES, Collector
 from cpn_tf.labels.sample import LEVELS, NO_GROUP, LabelledSet, Level, Sample
-from cpn_tf.scripts import SCRIPTS
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,10 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
     spec = spec if isinstance(spec, DataSpec) else DataSpec.parse(str(spec))
     if not spec.path.exists():
         raise InputError(f"{spec.path}: no such file or folder")
-    into = Collector(spec.path if spec.path.is_dir() else spec.path.parent, wanted, spec.frame)
+    path = spec.path.parent if spec.path.suffix in (".yaml", ".yml") else spec.path  # As for YOLO.
+    into = Collector(path, wanted, spec.frame)
     try:
-        label_format, files = _recognise(spec.path, into)
+        label_format, files = _recognise(path, into)
         label_format.read(files, into)
     except InputError:
         raise
@@ -102,24 +101,31 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
         raise InputError(f"{into.place}: not UTF-8 text; save it as UTF-8") from error
     except KeyError as error:
         raise InputError(f"{into.place}: {error} is missing") from error
-    except (ValueError, TypeError, AttributeError, ParseError, YAMLError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ParseError, YAMLError) as error:
         raise InputError(f"{into.place}: {error}") from error
     if not into.samples:
         raise InputError(
             f"{spec.path}: found {label_format.name} labels, but none of their pictures"
         )
 
-    samples, problems = _unify_letter_case(list(into.samples.values())), into.problems
-    if spec.path.is_dir() and label_format.read is not native.read:
-        unlabelled = set(into.finder.pictures) - set(into.samples)
-        if unlabelled:
-            problems.append(f"pictures without labels left out: {len(unlabelled)}")
+    samples, problems = list(into.samples.values()), into.problems
     level = spec.level or into.level or label_format.level
     if level is None:
-        level, reason = _infer_level(samples)
-        problems.append(f"taken for {LEVEL_NOUNS[level]} boxes, {reason}")
-    complete = label_format.name != "SVT"
-    return LabelledSet(spec.path, label_format.name, level, samples, complete, problems)
+        level, evidence = classes.infer_level(samples)
+        problems.append(f"taken for {LEVEL_NOUNS[level]} boxes, {evidence}")
+    if label_format.read is not native.read:
+        if into.is_whole_folder and (spare := set(into.finder.pictures) - set(into.samples)):
+            problems.append(f"pictures without labels left out: {len(spare)}")
+        if level == "char" and not spec.level:
+            runs = [classes.is_run(sample.annotation) for sample in samples]
+            if count := sum(map(np.count_nonzero, runs)):
+                problems.append(f"words and lines among the characters, made don't-care: {count}")
+                pairs = zip(samples, runs, strict=True)
+                samples = [Sample(each.image, each.annotation.ignoring(run)) for each, run in pairs]
+    found = LabelledSet(
+        path, label_format.name, level, samples, label_format.name != "SVT", problems
+    )
+    return classes.spelled_alike([found])[0]
 
 
 def read_set_at(spec: DataSpec | str | Path, level: Level) -> LabelledSet:
@@ -177,7 +183,7 @@ def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
             not found
             and file.suffix.lower() == chosen.suffix
             and file.parent in folders
-            and into.finder.find(file)
+            and into.finder.named_like(file)
         )
     ]
 
@@ -187,35 +193,3 @@ def _format_of(file: Path) -> _Format | None:
         text = opened.read(_SNIFFED_CHARACTERS)
     candidates = (found for found in _FORMATS if found.suffix == file.suffix.lower())
     return next((found for found in candidates if re.search(found.signature, text)), None)
-
-
-def _unify_letter_case(samples: list[Sample]) -> list[Sample]:
-    """Spells each class one way. Classes named by one letter keep their case."""
-    counts = Counter(label for sample in samples for label in sample.annotation.labels.tolist())
-    spelling = {
-        name.casefold(): name for name in [*sorted(counts, key=counts.__getitem__), *SCRIPTS]
-    }
-    renamed = {name: spelling[name.casefold()] if len(name) > 1 else name for name in counts}
-    if all(name == new_name for name, new_name in renamed.items()):
-        return samples
-
-    def rename(sample: Sample) -> Sample:
-        labels = np.array([renamed[label] for label in sample.annotation.labels], str)
-        return Sample(sample.image, dataclasses.replace(sample.annotation, labels=labels))
-
-    return [rename(sample) for sample in samples]
-
-
-def _infer_level(samples: list[Sample]) -> tuple[Level, str]:
-    annotations = [sample.annotation for sample in samples]
-    texts = [text for annotation in annotations for text in annotation.texts if text]
-    if texts:
-        is_long = np.mean([len(text.strip()) > 1 for text in texts]) > 0.2
-        return ("word" if is_long else "char"), "from their transcripts"
-    labels = " ".join({label for annotation in annotations for label in annotation.labels})
-    if named := re.search(r"(?<![a-z])(word|line)s?(?![a-z])|text_?(line)", labels.lower()):
-        return ("word" if named[1] == "word" else "line"), "from their class names"
-    width, height = box_ops.sizes(np.concatenate([found.boxes for found in annotations])).T
-    is_long = (width > 1.6 * height) | (height > 5 * width)
-    level: Level = "word" if is_long.sum() > 0.3 * len(is_long) else "char"
-    return level, "from their shapes; add :char, :word or :line to the path to say otherwise"

@@ -22,6 +22,8 @@ def read_coco(files: list[Path], into: Collector) -> None:
         document = into.json(file)
         names = {category["id"]: str(category["name"]) for category in document["categories"]}
         shapes: dict[Any, list[Shape]] = {entry["id"]: [] for entry in document["images"]}
+        if len(shapes) < len(document["images"]):
+            raise ValueError("two images share an id")
         for item in into.each(file, "annotation", document["annotations"]):
             for key, known in ("image_id", shapes), ("category_id", names):
                 if item[key] not in known:
@@ -34,10 +36,10 @@ def read_coco(files: list[Path], into: Collector) -> None:
             else:
                 points = np.concatenate(item["segmentation"])
             text = str(item.get("text") or attributes.get("text") or "")
-            ignore = bool(item.get("iscrowd") or item.get("ignore"))
+            ignore = any(int(item.get(flag) or 0) for flag in ("iscrowd", "ignore"))
             shapes[item["image_id"]].append(Shape(points, names[item["category_id"]], text, ignore))
         for entry in into.each(file, "image", document["images"]):
-            picture = into.finder.find(file, entry["file_name"])
+            picture = into.finder.listed_picture(file, entry["file_name"])
             size = entry.get("width"), entry.get("height")
             into.add(picture, shapes[entry["id"]], size, entry.get("frame"))
 
@@ -53,8 +55,7 @@ def read_voc(files: list[Path], into: Collector) -> None:
             shapes.append(
                 Shape(corners, name, ignore=item.findtext("difficult", "").strip() == "1")
             )
-        # Pairs of files are often renamed, which leaves <filename> stale.
-        picture = into.finder.find(file) or into.finder.find(file, root.findtext("filename", ""))
+        picture = into.finder.own_picture(file, root.findtext("filename", ""))
         size = root.findtext("size/width"), root.findtext("size/height")
         into.add(picture, shapes, size, root.findtext("size/frame"))
 
@@ -77,31 +78,39 @@ def read_yolo(files: list[Path], into: Collector) -> None:
             if len(values) == 4:
                 points = box_ops.from_centres(points[:2], points[2:])
             shapes.append(Shape(points, known.get(int(index), f"{index:g}")))
-        into.add(into.finder.find(file), shapes, relative=True)
+        into.add(into.finder.own_picture(file), shapes, relative=True)
     # YOLO marks a picture with no objects by giving it no file.
     folders = {picture.parent for picture in into.samples}
-    for picture in into.finder.pictures:
+    for picture in into.finder.pictures if into.is_whole_folder else ():
         if picture.parent in folders and picture not in into.samples:
+            into.place = str(picture)
+            into.note("pictures with no label file, taken to have no text")
             into.add(picture, [])
 
 
 def _yolo_names(folder: Path, into: Collector) -> dict[int, str]:
     for place in folder, *folder.absolute().parents[:2]:
         for file in sorted([*place.glob("*.yaml"), *place.glob("*.yml")]):
-            document = yaml.safe_load(into.text(file))
+            document = yaml.load(into.text(file), yaml.BaseLoader)  # Keeps a class "No" as text.
             if isinstance(document, dict) and (names := document.get("names")):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(index): str(name) for index, name in pairs}
-        for file in [*place.glob("classes.txt"), *place.glob("*.names")]:
-            return dict(enumerate(into.lines(file)))
+                return {int(index): name for index, name in pairs}
+        for file in sorted(place.iterdir()):
+            if file.name.lower() == "classes.txt" or file.suffix in (".names", ".labels"):
+                return dict(enumerate(into.lines(file)))
+    into.place = str(folder)
+    into.note("folders with no data.yaml or classes.txt, whose classes are named by number")
     return {}
 
 
 def read_labelme(files: list[Path], into: Collector) -> None:
-    documents = [into.json(file) for file in files]
-    is_ai_cup = _is_ai_cup([shape for document in documents for shape in document["shapes"] or ()])
-    if is_ai_cup:
+    documents, everything = [], []
+    for file in files:
+        documents.append(into.json(file))
+        everything += documents[-1]["shapes"] or ()
+    if is_ai_cup := _is_ai_cup(everything):
         into.level = into.wanted or "char"
+        into.note("files read as AI CUP's, where group_id is the kind of text", len(files))
     for file, document in zip(files, documents, strict=True):
         shapes = []
         for item in into.each(file, "shape", document["shapes"] or ()):
@@ -114,18 +123,24 @@ def read_labelme(files: list[Path], into: Collector) -> None:
                 if kind == "circle":
                     diameter = np.full(2, 2 * math.dist(*points))
                     points = box_ops.from_centres(np.array(points[0]), diameter)
-                shapes.append(Shape(points, str(item["label"]), ignore=item["label"] == "###"))
-        picture = into.finder.find(file) or into.finder.find(file, document.get("imagePath") or "")
+                label, text = str(item["label"]), item.get("description") or ""
+                shapes.append(Shape(points, label, text, ignore=label == "###"))
+        picture = into.finder.own_picture(file, document.get("imagePath") or "")
         size = document.get("imageWidth"), document.get("imageHeight")
         into.add(picture, shapes, size, frame="upright")  # LabelMe turns photos as it opens them.
 
 
 def _is_ai_cup(shapes: list[dict[str, Any]]) -> bool:
     """AI CUP puts the kind of text in `group_id`, and the transcript in `label`."""
-    characters = [shape.get("label", "") for shape in shapes if shape.get("group_id") == 1]
+    strings, characters = (
+        [str(shape.get("label")) for shape in shapes if shape.get("group_id") == group]
+        for group in (0, 1)
+    )
     lone_chinese = [len(text) == 1 and script_of_text(text) == CHINESE for text in characters]
-    return sum(lone_chinese) > len(characters) / 2 and all(
-        shape.get("group_id") in _AI_CUP_GROUPS for shape in shapes
+    return (
+        sum(lone_chinese) > len(characters) / 2
+        and sum(len(text) > 1 for text in strings) > len(strings) / 2
+        and all(shape.get("group_id") in _AI_CUP_GROUPS for shape in shapes)
     )
 
 
@@ -151,4 +166,4 @@ def read_ppocrlabel(files: list[Path], into: Collector) -> None:
                 )
                 for item in json.loads(items)
             ]
-            into.add(into.finder.find(file, name), shapes)
+            into.add(into.finder.listed_picture(file, name), shapes)

@@ -1,7 +1,7 @@
 """Detections as label files that labelling tools open, for pre-labelling."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,7 +15,7 @@ _FRAME = "upright"
 
 
 def labelme(name: str, found: Detections) -> str:
-    shapes = [
+    shapes: list[dict[str, Any]] = [
         {
             "label": item["label"],
             "points": [item["box"][:2], item["box"][2:]],
@@ -25,7 +25,7 @@ def labelme(name: str, found: Detections) -> str:
         }
         for item in found.to_dict()["detections"]
     ]
-    document = {
+    document: dict[str, Any] = {
         "version": "5.0.1",
         "flags": {},
         "shapes": shapes,
@@ -78,16 +78,17 @@ def coco(results: Mapping[Path, Detections]) -> str:
         }
         for name, found in results.items()
     ]
-    lists = {
-        "images": pictures,
-        "annotations": annotations(),
-        "categories": ({"name": n} for n in classes),
+    document = {
+        "info": {},
+        "images": _numbered(pictures),
+        "annotations": _numbered(annotations()),
+        "categories": _numbered({"name": name} for name in classes),
     }
-    numbered = {
-        key: [{"id": number, **item} for number, item in enumerate(items, 1)]  # type: ignore[var-annotated, arg-type]
-        for key, items in lists.items()
-    }
-    return json.dumps({"info": {}, **numbered}, ensure_ascii=False)
+    return json.dumps(document, ensure_ascii=False)
+
+
+def _numbered(items: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"id": number, **item} for number, item in enumerate(items, 1)]
 
 
 PER_PICTURE: dict[str, tuple[str, Callable[[str, Detections], str]]] = {

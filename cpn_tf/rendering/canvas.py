@@ -40,7 +40,7 @@ def warp(picture: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.n
 
 def blend(pixels: np.ndarray, colour: np.ndarray, mask: np.ndarray) -> None:
     """Lays a colour or a picture over `pixels`, in place, with `mask` (0 to 255) as opacity."""
-    top = np.asarray(colour).clip(0, 255).astype(np.uint8)
+    top: np.ndarray = np.asarray(colour).clip(0, 255).astype(np.uint8)
     top = cv2.resize(top.reshape(1, 1, 3) if top.ndim == 1 else top, mask.shape[::-1])
     opacity = mask.astype(np.float32) / 255
     pixels[:] = cv2.blendLinear(top, np.ascontiguousarray(pixels), opacity, 1 - opacity)

@@ -57,7 +57,7 @@ class _CardDesigner:
         size = (LONG_SIDE, int(LONG_SIDE / rng.uniform(1.55, 1.8)))
         paper = surfaces.colour(rng) if rng.random() < 0.5 else rng.uniform(238, 255, 3)
         paper = surfaces.shaded(rng, paper, pick(rng, [0, 0, 3, 14]))
-        self.canvas = Canvas(surfaces.flat(paper, size[:: -1 if rng.random() < 0.15 else 1]))
+        self.canvas = Canvas(surfaces.flat(paper, size[::-1] if rng.random() < 0.15 else size))
         self.size = np.array(self.canvas.size)
         self.chinese = bool(fonts.chinese) and rng.random() < 0.7
         self.latin_font = fonts.choose(rng, chinese=False)

@@ -29,7 +29,7 @@ _NUMBER_SHAPES = (
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 @functools.cache

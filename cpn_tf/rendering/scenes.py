@@ -56,7 +56,7 @@ def _sign_text(rng: np.random.Generator, fonts: FontLibrary, size: float) -> Blo
     vertical = rng.random() < (0.3 if chinese else 0.02)
     room = SIDE / size * (1 if chinese or vertical else 1.7)
     length = int(np.clip(room * rng.uniform(0.3, 1), 2, 10 if chinese else 24))
-    count = int(rng.integers(1, 2 + min(3, SIDE / size // 4) + (size < 9) * 4))
+    count = int(rng.integers(1, 2 + min(3, int(SIDE / size / 4)) + (size < 9) * 4))
     if rng.random() < 0.07:
         lines = [phrases.chinese_word(rng, 1) if chinese else phrases.lone_character(rng)]
     else:
@@ -206,7 +206,7 @@ def _paragraph(
     length = int(min(60, SIDE / style.size * (0.9 if chinese else 1.7) * rng.uniform(0.4, 1)))
     lines = [
         phrases.chinese_line(rng, length) if chinese else phrases.english_line(rng, length, 0.08)
-        for _ in range(rng.integers(1, 2 + min(_MAX_GLYPHS // length, 160 // style.size)))
+        for _ in range(rng.integers(1, 2 + min(_MAX_GLYPHS // length, int(160 / style.size))))
     ]
     if not (block := typeset(lines, style)):
         return top

@@ -22,6 +22,7 @@ from cpn_tf.rendering.surfaces import Backgrounds
 
 KINDS = {"scenes": render_scene, "cards": render_card, "fake_cards": render_fake_card}
 _PICTURES_PER_TASK = 50
+_OURS = ".rendered"  # Marks a folder whose pictures an interrupted run may write again.
 
 
 class Renderer:
@@ -53,7 +54,10 @@ class Renderer:
         """Saves pictures `0` to `count - 1` and their labels, which appear last and whole."""
         folder = Path(folder)
         native.require_unused(folder)
+        if any(folder.glob("images/*")) and not (folder / _OURS).exists():
+            raise InputError(f"{folder / 'images'}: holds other files; choose another folder")
         (folder / "images").mkdir(parents=True, exist_ok=True)
+        (folder / _OURS).touch()
         save = functools.partial(self._save, folder)
         processes = min(processes or os.cpu_count() or 1, count // _PICTURES_PER_TASK)
         progress = functools.partial(tqdm, desc="Rendering", total=count, disable=None)

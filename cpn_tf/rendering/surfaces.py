@@ -75,7 +75,7 @@ class Backgrounds:
 
 
 def viewpoint(
-    rng: np.random.Generator, size: Sequence[float], degrees: float, skew: float
+    rng: np.random.Generator, size: Sequence[float] | np.ndarray, degrees: float, skew: float
 ) -> np.ndarray:
     """A homography that centres a rectangle of `size` on the origin, turned and foreshortened."""
     angle = np.radians(rng.normal(0, degrees))
@@ -101,7 +101,7 @@ def photograph(rng: np.random.Generator, pixels: np.ndarray, harshness: float = 
         glare = np.zeros((16, 16), np.float32)
         cv2.rectangle(glare, spot[:2].astype(int).tolist(), spot[2:].astype(int).tolist(), (1,), -1)
         glare = cv2.resize(cv2.GaussianBlur(glare, (0, 0), 1.3), size) * rng.uniform(0.3, 0.75)
-        lit += (255 - lit) * glare[..., None]
+        lit = lit + (255 - lit) * glare[..., None]
     if rng.random() < 0.6:
         sigmas = 0.3 + rng.exponential(0.4 * harshness) * rng.uniform(0.6, 1.2, 2)
         lit = cv2.GaussianBlur(lit, (0, 0), min(sigmas[0], 1.8), sigmaY=min(sigmas[1], 1.8))

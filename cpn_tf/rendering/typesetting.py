@@ -47,7 +47,8 @@ class _Placed:
 def typeset(lines: list[str], style: TextStyle) -> Block | None:
     """Sets `lines` without the characters that the font lacks; None if that leaves nothing."""
     em = next((size for size in _DRAWN_SIZES if size >= style.size), _DRAWN_SIZES[-1])
-    characters, glyphs, origins, word_ids, line_ids = [], [], [], [], []
+    characters, glyphs, origins, line_ids = [], [], [], []
+    word_ids: list[int] = []
     for line_id, line in enumerate(lines):
         placed, length = _set_line(line, style, em)
         along, across = -style.align * length, line_id * style.leading * em

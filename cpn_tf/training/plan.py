@@ -11,6 +11,7 @@ from cpn_tf import options
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.labels import native
+from cpn_tf.labels.classes import spelled_alike
 from cpn_tf.labels.reading import DataSpec, read_set_at
 from cpn_tf.labels.sample import LabelledSet, Level, Sample
 from cpn_tf.models import catalogue
@@ -57,16 +58,19 @@ def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, sa
     settings: Any = options.build(catalogue.SETTINGS[recipe.architecture], overrides)
 
     specs = DataSpec.parse_list(recipe.data)
+    held = [read_set_at(spec, kind.level) for spec in DataSpec.parse_list(recipe.validation_data)]
     sets = [read_set_at(spec, kind.level) for spec in specs]
     if recipe.render:
-        specs.append(DataSpec(render_dir, recipe.render_weight))
         sets.append(_rendered(recipe, render_dir, kind.level, say))
+        specs.append(DataSpec(sets[-1].path, recipe.render_weight))
     if not sets:
         raise InputError("nothing to train on: give --data=PATH or --render=COUNT")
-    for each in sets:
-        say(each.summary())
-    sets, validation = _split(recipe, sets, kind.level, say)
     known = start.architecture.classes if start else kind.default_classes
+    everything = spelled_alike([*sets, *held], [*known, *recipe.classes])
+    for each in everything:
+        say(each.summary())
+    given = [sample for each in everything[len(sets) :] for sample in each.samples]
+    sets, validation = _split(everything[: len(sets)], given, recipe.holdout, say)
     architecture = kind(settings, _classes(recipe, sets, known)).fitted(sets[0])
     say(f"Classes: {', '.join(architecture.classes)}")
     return Plan(
@@ -75,19 +79,19 @@ def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, sa
 
 
 def _rendered(recipe: Recipe, folder: Path, level: Level, say: Say) -> LabelledSet:
+    kind = "scenes" if level == "char" else "cards"
+    folder /= f"{kind}-{recipe.render}-seed{recipe.seed}"
     if not (folder / native.FILE_NAME).exists():
-        renderer = Renderer("scenes" if level == "char" else "cards", recipe.seed)
+        renderer = Renderer(kind, recipe.seed)
         say(renderer.fonts.summary())
         renderer.write(folder, recipe.render)
     return read_set_at(folder, level)
 
 
 def _split(
-    recipe: Recipe, sets: list[LabelledSet], level: Level, say: Say
+    sets: list[LabelledSet], validation: list[Sample], holdout: float, say: Say
 ) -> tuple[list[LabelledSet], list[Sample]]:
     """The sets without any picture that is for validation or testing, and the validation ones."""
-    given = DataSpec.parse_list(recipe.validation_data)
-    validation = [sample for spec in given for sample in read_set_at(spec, level).samples]
     set_aside = {sample.image for sample in validation}
     for each in sets:
         own, test = _in_folders(each, _VALIDATION_FOLDERS), _in_folders(each, _TEST_FOLDERS)
@@ -97,7 +101,7 @@ def _split(
             validation = validation or own
     if not validation:
         usable = [sample for sample in sets[0].samples if sample.image not in set_aside]
-        validation = _hold_out(usable, recipe.holdout)
+        validation = _hold_out(usable, holdout)
         say(f"No --validation_data: holding out {len(validation)} pictures of {sets[0].path}")
         set_aside |= {sample.image for sample in validation}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.files import atomically
+from cpn_tf.models.catalogue import DESCRIPTION_FILE
 from cpn_tf.models.trained import FORMAT_VERSION, assign, read_arrays, write_arrays
 
 RECIPE_FILE, CHECKPOINT_FILE, RENDERED_FOLDER = "recipe.json", "checkpoint.safetensors", "rendered"
@@ -27,6 +28,8 @@ class RunFolder:
             if set(names) - {RENDERED_FOLDER}:
                 raise InputError(f"{self.path}: holds other files; choose a new --model_dir")
             return
+        if not (self.checkpoint.exists() or (self.path / DESCRIPTION_FILE).exists()):
+            return  # A run that ended before it saved anything.
         try:
             before = json.loads(file.read_bytes())
         except ValueError as error:
@@ -37,9 +40,12 @@ class RunFolder:
             if before.get(name, value) != value
         ]
         if changes:
+            has_model = (self.path / DESCRIPTION_FILE).exists()
             raise InputError(
-                f"{self.path}: holds a different run ({'; '.join(changes)}). Choose a new"
-                f" --model_dir, with --init_from={self.path} to continue from its weights"
+                f"{self.path}: holds a different run ({'; '.join(changes)})."
+                " Choose a new --model_dir"
+                + f", with --init_from={self.path} to continue from its weights"
+                * has_model
             )
 
     def claim(self, recipe: dict[str, Any]) -> None:
@@ -67,4 +73,6 @@ class RunFolder:
 
     def diverged(self, sign: str) -> CpnError:
         kept = f"; {self.checkpoint} is the last good state" if self.checkpoint.exists() else ""
-        return CpnError(f"training diverged ({sign}){kept}. Try a lower --learning_rate")
+        return CpnError(
+            f"training diverged ({sign}){kept}. Try a lower --learning_rate, in a new --model_dir"
+        )

@@ -118,7 +118,8 @@ class Namecard(Architecture[NamecardSettings]):
             sampled = regions.sample(proposals, batch, self.settings)
             maps = maps_of("backbone") if uses_draft else maps
             pooled = network.get_layer("roi_pooling")(maps, sampled.boxes)
-            terms |= losses.head_losses(*network.get_layer("head")(pooled), sampled)
+            logits, deltas = network.get_layer("head")(pooled)
+            terms |= losses.head_losses(logits, deltas, sampled)
         return terms
 
     def _training_proposals(self, logits: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
