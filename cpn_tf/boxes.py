@@ -40,7 +40,8 @@ def centres(boxes: Array) -> Array:
 
 
 def long_sides(boxes: Array) -> Array:
-    return _ops(boxes).max(sizes(boxes), axis=-1)
+    size = sizes(boxes)
+    return _ops(boxes).maximum(size[..., 0], size[..., 1])
 
 
 def areas(boxes: Array) -> Array:

@@ -6,17 +6,21 @@ from cpn_tf import boxes as box_ops
 from cpn_tf.inference.candidates import Candidates
 from cpn_tf.inference.loops import map_bands
 
-_MAX_MISS = 0.75  # How far a neighbour may be from where it was predicted, in character sizes.
+# How far a neighbour may be from where it was predicted, in character sizes. The second bridges
+# a missed character in a line.
+_MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
 _REACH = 3.0  # Neighbours are sought this many character sizes away, at most.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
 
 
 def link(found: Candidates) -> dict[str, tf.Tensor]:
     """`word_ids` and `line_ids`, from `found.extras`: next and previous offsets, then joins."""
-    following, is_close = _following(found)
+    following, miss = _following(found)
+    is_close = miss < _MAX_MISS
     here, there = found.extras[:, 4:], tf.gather(found.extras[:, 4:], following)
     in_word = is_close & (here[:, 0] + there[:, 1] > 0)
     in_line = in_word | (is_close & (here[:, 2] + there[:, 3] > 0))
+    in_line |= (miss < _MAX_BRIDGE) & (tf.minimum(here[:, 2], there[:, 3]) > 0)
     own = tf.range(tf.shape(following)[0])
     words, word_boxes = _groups(tf.where(in_word, following, own), found.boxes)
     lines, line_boxes = _groups(tf.where(in_line, following, own), found.boxes)
@@ -32,7 +36,7 @@ def link(found: Candidates) -> dict[str, tf.Tensor]:
 
 
 def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
-    """For each character, the one that best agrees on being its next, and whether they do agree."""
+    """For each character, the one that best agrees on being its next, and by how much they miss."""
     centres, sides = box_ops.centres(found.boxes), box_ops.long_sides(found.boxes)
     forward, backward = (found.extras[:, i : i + 2] * sides[:, None] for i in (0, 2))
 
@@ -58,12 +62,12 @@ def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
         is_ahead = sum(step * of_own(forward[:, axis]) for axis, step in enumerate(steps)) > 0
         cost = tf.where(is_ahead, cost, float("inf"))
         best = tf.gather(near, tf.argmin(cost, axis=1))
-        return own, best, tf.reduce_min(cost, axis=1) < _MAX_MISS
+        return own, best, tf.reduce_min(cost, axis=1)
 
     reach = box_ops.from_centres(centres, 2 * _REACH * sides[:, None])
-    own, best, is_close = map_bands(best_of, reach, per_band=256)
+    own, best, miss = map_bands(best_of, reach, per_band=256)
     order = tf.math.invert_permutation(own)
-    return tf.gather(best, order), tf.gather(is_close, order)
+    return tf.gather(best, order), tf.gather(miss, order)
 
 
 def _groups(following: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -17,19 +17,26 @@ from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PR
 
 FIRST_VIEW_PIXELS = 640 * 480
 _FIRST_VIEW_MAX_SIDE = 4096
-_MAX_SCALE_TO_DOUBLE = 1.3  # So print is enlarged at most 2.6 times.
+_MAX_SCALE_TO_DOUBLE = 2.1  # So print is enlarged at most 4.2 times.
 _NARROW = 256  # A reduced view with a shorter side may hide text altogether, so it is tiled.
 _OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 100.0  # The pass for huge letters, and their size.
 _TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
-_HANDOVER, _TILE_MAX_SIDE = 20.0, 56.0  # In the pixels of the earlier and the closer view.
+_HANDOVER, _TILE_MAX_SIDE = 26.0, 58.0  # In the pixels of the earlier and the closer view.
 _SMALL_PRINT_CELL = STRIDES[SMALL_PRINT_LEVEL]
 _SMALL_PRINT_LOGIT = 0.0
+# Running text also gets a closer look, as its i and l are too thin to box well. A tile has some
+# if this many cells (about two for each letter) are sure of a character under this size.
+_CROWD, _CROWD_SIDE, _SURE = 16, 22.0, 0.5
 _NMS_IOU = 0.4
 
 Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 
 def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
+    wanted_score, threshold = (
+        threshold,
+        tf.minimum(threshold, _SURE),
+    )  # It must not steer the search.
     size = tf.cast(picture.size, tf.float32)
     by_area = tf.sqrt(FIRST_VIEW_PIXELS / (size[0] * size[1]))
     scale = tf.reduce_min([1.0, by_area, _FIRST_VIEW_MAX_SIDE / tf.reduce_max(size)])
@@ -38,26 +45,23 @@ def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) ->
     huge = _overview(network, pixels, threshold).transformed(1 / scale)
     found = found.transformed(1 / scale)
 
-    def tiles_for(scale: tf.Tensor, small_print: tf.Tensor) -> tf.Tensor:
-        return _tiles_wanted(small_print, size, scale)
-
     def look_closer(
         scale: tf.Tensor, wanted: tf.Tensor, found: Candidates
     ) -> tuple[tf.Tensor, tf.Tensor, Candidates]:
-        tile = tf.cast(box_ops.centres(found.boxes) * 2 * scale / _TILE, tf.int32)[:, ::-1]
-        is_covered = tf.gather_nd(wanted, tf.clip_by_value(tile, 0, tf.shape(wanted) - 1))
+        is_covered = tf.gather_nd(wanted, _tile_of(found.boxes, scale, tf.shape(wanted)))
         is_small = box_ops.long_sides(found.boxes) * scale < _HANDOVER
         closer, small_print = _look_at_tiles(network, picture.view(2 * scale), wanted, threshold)
         found = Candidates.concat(found.where(~(is_covered & is_small)), closer)
-        return 2 * scale, tiles_for(2 * scale, small_print), found
+        return 2 * scale, _tiles_wanted(small_print, closer, size, 2 * scale), found
 
     _, _, found = tf.while_loop(
         lambda _scale, wanted, _found: tf.reduce_any(wanted),
         look_closer,
-        (scale, tiles_for(scale, small_print), found),
+        (scale, _tiles_wanted(small_print, found, size, scale), found),
         shape_invariants=(scale.shape, tf.TensorShape([None, None]), found.shape_invariants()),
     )
-    return suppress(Candidates.concat(found, huge), _NMS_IOU)
+    found = Candidates.concat(found, huge)
+    return suppress(found.where(found.scores > wanted_score), _NMS_IOU)
 
 
 def _look(
@@ -90,14 +94,24 @@ def _overview(network: Network, pixels: tf.Tensor, threshold: tf.Tensor) -> Cand
     return found.where(box_ops.long_sides(found.boxes) > _OVERVIEW_MIN_SIDE)
 
 
-def _tiles_wanted(small_print: tf.Tensor, size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+def _tile_of(boxes: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor) -> tf.Tensor:
+    """Each box's row and column among the tiles of the view at twice `scale`."""
+    tiles = tf.cast(box_ops.centres(boxes) * 2 * scale / _TILE, tf.int32)[:, ::-1]
+    return tf.clip_by_value(tiles, 0, grid - 1)
+
+
+def _tiles_wanted(
+    small_print: tf.Tensor, found: Candidates, size: tf.Tensor, scale: tf.Tensor
+) -> tf.Tensor:
     """`[rows, columns]`: which tiles of the view at twice `scale` to look at."""
     grid = swapped(round_up(size * 2 * scale, _TILE) // _TILE)
     cells = tf.cast(tf.where(small_print), tf.int32)
     tiles = tf.minimum(cells * 2 * _SMALL_PRINT_CELL // _TILE, grid - 1)
     wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
+    is_letter = (found.scores > _SURE) & (box_ops.long_sides(found.boxes) * scale < _CROWD_SIDE)
+    crowds = tf.scatter_nd(_tile_of(found.boxes, scale, grid), tf.cast(is_letter, tf.int32), grid)
     is_narrow = (tf.reduce_min(size) * scale < _NARROW) & (scale < 0.7)
-    return (wanted | is_narrow) & (scale < _MAX_SCALE_TO_DOUBLE)
+    return (wanted | (crowds >= _CROWD) | is_narrow) & (scale < _MAX_SCALE_TO_DOUBLE)
 
 
 def _look_at_tiles(
