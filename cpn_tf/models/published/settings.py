@@ -17,6 +17,6 @@ class PublishedSettings:
     recolour: bool = option(False, "change the colours of training patches")
     alpha: float = option(0.5, "eq. 10's weight of the classification loss")
     scales: int = option(18, "levels of the image pyramid", at_least=1)
-    top_side: int = option(1152, "long side of the largest level, in pixels", at_least=64)
+    top_side: int = option(1600, "long side of the largest level, in pixels", at_least=64)
     score_floor: float = option(0.01, "cells that score less are not proposals, at any threshold")
     nms_iou: float = option(0.5, "a box that overlaps a better one by more is dropped")
