@@ -104,7 +104,8 @@ def _yolo_names(folder: Path, into: Collector) -> dict[int, str]:
 
 
 def read_labelme(files: list[Path], into: Collector) -> None:
-    documents, everything = [], []
+    documents = []
+    everything: list[dict[str, Any]] = []
     for file in files:
         documents.append(into.json(file))
         everything += documents[-1]["shapes"] or ()
