@@ -1,27 +1,17 @@
 """Timing ourselves and the peers in the same way."""
 
 import json
+import multiprocessing
+import re
 import subprocess
-import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from cpn_tf import Detections
-
-_PEAK_MEMORY = """
-import re, sys, cpn_tf.startup
-def megabytes(field):
-    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
-cpn_tf.startup.import_tensorflow()
-before = megabytes("VmRSS")
-detector = cpn_tf.load(sys.argv[1])
-for path in sys.argv[2:]:
-    detector.detect(path)
-print(before, megabytes("VmHWM"))
-"""
-
+from cpn_tf import Detections, load
+from cpn_tf.startup import import_tensorflow
 
 def timed(call, inputs):
     """Each input's result and seconds, after one call to warm up."""
@@ -44,7 +34,16 @@ def run_peer(python, name, paths):
     return found, reply["seconds"]
 
 
-def peak_memory(model, paths):
-    """Megabytes in a fresh Linux process: after importing TensorFlow, and at the peak."""
-    said = subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY, model, *paths])
-    return tuple(map(float, said.split()))
+def in_fresh_process(model, paths):
+    """`timed` detection, then Linux's megabytes after importing TensorFlow and at the peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_detect_and_weigh, model, paths).result()
+
+
+def _detect_and_weigh(model, paths):
+    def megabytes(field):
+        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+    import_tensorflow()
+    imported = megabytes("VmRSS")
+    return *timed(load(model).detect, paths), imported, megabytes("VmHWM")

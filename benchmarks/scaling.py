@@ -4,6 +4,7 @@ python -m benchmarks.scaling --font=/usr/share/fonts/truetype/dejavu/DejaVuSerif
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from tabulate import tabulate
 
 import cpn_tf
 from benchmarks import pages
-from benchmarks.measuring import peak_memory, timed
+from benchmarks.measuring import in_fresh_process
 
 CASES = [
     ("page", pages.A4_AT_300_DPI, pages.TEN_POINTS_AT_300_DPI),
@@ -45,12 +46,12 @@ def main():
         for name, size, em in CASES:
             pixels, truth = pages.render_page(size, em, options.font)
             Image.fromarray(pixels).save(path := Path(scratch, "page.png"), compress_level=1)
-            results, seconds = timed(detector.detect, [cpn_tf.SAMPLE_PICTURE, path])
+            results, seconds, _, peak = in_fresh_process("cpn-fast", [cpn_tf.SAMPLE_PICTURE, path])
             f1, per_megapixel = pages.f1_of(results[1], truth), 1e9 * seconds[1] / np.prod(size)
-            peak = peak_memory("cpn-fast", [path])[1]
             rows.append(
                 [name, "{}x{}".format(*size), len(truth), 100 * f1, seconds[1], per_megapixel, peak]
             )
+            print(rows[-1], file=sys.stderr)
     headers = ["", "size", "characters", "F1", "seconds", "ms a megapixel", "peak MB"]
     print(tabulate(rows, headers, "github", floatfmt=".1f"))
 

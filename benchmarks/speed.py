@@ -16,7 +16,7 @@ from PIL import Image
 from tabulate import tabulate
 
 import cpn_tf
-from benchmarks.measuring import peak_memory, run_peer, timed
+from benchmarks.measuring import in_fresh_process, run_peer, timed
 from benchmarks.serving_process import serving
 from cpn_tf import export
 from cpn_tf.evaluation import metrics
@@ -73,7 +73,7 @@ def main():
             if name != "Tesseract" or shutil.which("tesseract"):
                 runs[name] = run_peer(options.peer_python, name, everything)
         start_up, further = command_line(options.model, paths)
-        memory = [peak_memory(options.model, group) for group in (paths, groups[-1])]
+        memory = [in_fresh_process(options.model, group)[2:] for group in (paths, groups[-1])]
 
     splits = np.cumsum([len(group) for group in groups[:-1]])
     baseline = np.median(runs[PEERS[detector.level][0]][1][: len(paths)])

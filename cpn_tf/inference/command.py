@@ -16,7 +16,7 @@ from cpn_tf.inference.output_folder import FORMATS, OutputFolder
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="IMAGE|FOLDER|LIST.txt")
     parser.add_argument("--threshold", type=float, help="lowest score; default: the model's own")
-    parser.add_argument("--max_detections", type=cli.positive_int, help="default: 100000")
+    parser.add_argument("--max_detections", type=cli.positive_int, help="default: 1000000")
     parser.add_argument(
         "--level", choices=["char", "word", "line"], help="default: the model's own"
     )

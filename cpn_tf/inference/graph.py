@@ -7,7 +7,7 @@ from cpn_tf.inference.decoding import require
 from cpn_tf.inference.picture import Picture, swapped
 from cpn_tf.models.trained import TrainedModel
 
-DEFAULT_MAX_DETECTIONS = 100_000
+DEFAULT_MAX_DETECTIONS = 1_000_000
 PER_PICTURE = ("num_detections", "image_size", "truncated")  # Other outputs have a row per box.
 
 

@@ -33,7 +33,7 @@ def pretrained_weights(backbone: str, source: str, names: Iterable[str]) -> dict
         wanted = {name: _timm_name(short) for name, short in wanted.items()}
         arrays = {key: a.transpose(2, 3, 1, 0) if a.ndim == 4 else a for key, a in stored.items()}
     # A deeper ResNet holds every layer of a shallower one, so both directions are checked.
-    blocks = {key for key in arrays if re.fullmatch(r"layer\d\.\d+\.conv\d\.weight", key)}
+    blocks = {key for key in arrays if re.fullmatch(r"layer[123]\.\d+\.conv\d\.weight", key)}
     if odd := sorted(set(wanted.values()) - arrays.keys() | blocks - set(wanted.values())):
         raise InputError(
             f"{source}: not weights of the {backbone} backbone; they differ at {odd[0]}"
