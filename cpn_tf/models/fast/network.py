@@ -13,7 +13,6 @@ SMALL_PRINT_LEVEL = 2
 # A cell's outputs. The class logits follow these.
 SCORE, BOX, NEIGHBOURS, JOINS = 0, slice(1, 5), slice(5, 9), slice(9, 13)
 CLASSES = slice(13, None)
-LINKS = slice(NEIGHBOURS.start, JOINS.stop)
 _DEPTHS = (1, 2, 2, 2)  # Convolutions after each halving.
 _RARE = keras.initializers.Constant(-4.6)  # Starts every score at 1%.
 
