@@ -13,6 +13,7 @@ import numpy as np
 from cpn_tf import Detections, load
 from cpn_tf.startup import import_tensorflow
 
+
 def timed(call, inputs):
     """Each input's result and seconds, after one call to warm up."""
     call(inputs[0])

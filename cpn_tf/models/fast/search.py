@@ -19,6 +19,7 @@ FIRST_VIEW_PIXELS = 640 * 480
 _FIRST_VIEW_MAX_SIDE = 4096
 _MAX_SCALE_TO_DOUBLE = 2.1  # So print is enlarged at most 4.2 times.
 _NARROW = 256  # A reduced view with a shorter side may hide text altogether, so it is tiled.
+_STRIP_SCALE = 3.0  # The closest look at such a picture.
 _OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 100.0  # The pass for huge letters, and their size.
 _TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
 _HANDOVER, _TILE_MAX_SIDE = 26.0, 58.0  # In the pixels of the earlier and the closer view.
@@ -38,8 +39,7 @@ def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) ->
         tf.minimum(threshold, _SURE),
     )  # It must not steer the search.
     size = tf.cast(picture.size, tf.float32)
-    by_area = tf.sqrt(FIRST_VIEW_PIXELS / (size[0] * size[1]))
-    scale = tf.reduce_min([1.0, by_area, _FIRST_VIEW_MAX_SIDE / tf.reduce_max(size)])
+    scale = _first_scale(size)
     pixels = picture.view(scale).window(tf.zeros(2), round_up(size * scale, STRIDES[-1]))
     found, small_print = _look(network, pixels, threshold)
     huge = _overview(network, pixels, threshold).transformed(1 / scale)
@@ -62,6 +62,18 @@ def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) ->
     )
     found = Candidates.concat(found, huge)
     return suppress(found.where(found.scores > wanted_score), _NMS_IOU)
+
+
+def _first_scale(size: tf.Tensor) -> tf.Tensor:
+    by_area = tf.sqrt(FIRST_VIEW_PIXELS / (size[0] * size[1]))
+    scale = tf.reduce_min([1.0, by_area, _FIRST_VIEW_MAX_SIDE / tf.reduce_max(size)])
+    # Strips of any length climb the same scales, so that their time follows their area.
+    doublings = tf.round(tf.math.log(_STRIP_SCALE / scale) / tf.math.log(2.0))
+    return tf.where(_is_narrow(size, scale), _STRIP_SCALE / 2**doublings, scale)
+
+
+def _is_narrow(size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+    return (tf.reduce_min(size) * scale < _NARROW) & (scale < 0.7)
 
 
 def _look(
@@ -110,8 +122,7 @@ def _tiles_wanted(
     wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
     is_letter = (found.scores > _SURE) & (box_ops.long_sides(found.boxes) * scale < _CROWD_SIDE)
     crowds = tf.scatter_nd(_tile_of(found.boxes, scale, grid), tf.cast(is_letter, tf.int32), grid)
-    is_narrow = (tf.reduce_min(size) * scale < _NARROW) & (scale < 0.7)
-    return (wanted | (crowds >= _CROWD) | is_narrow) & (scale < _MAX_SCALE_TO_DOUBLE)
+    return (wanted | (crowds >= _CROWD) | _is_narrow(size, scale)) & (scale < _MAX_SCALE_TO_DOUBLE)
 
 
 def _look_at_tiles(
