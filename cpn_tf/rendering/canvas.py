@@ -15,13 +15,14 @@ _MIN_VISIBLE = 0.75  # A glyph with less of its box in the picture becomes don't
 
 @dataclass(frozen=True)
 class Ink:
-    colour: np.ndarray  # One RGB colour, or a picture that is stretched over the text.
+    colour: np.ndarray  # One RGB colour, or a picture: of the mask's size, or stretched over it.
     outline: int = 0  # Pixels; an outline counts as ink.
     outline_colour: np.ndarray | None = None
     shadow: tuple[int, int] = (0, 0)  # Offset in pixels; a shadow does not count as ink.
     shadow_colour: np.ndarray | None = None
     shadow_blur: float = 0.0  # Zero makes the shadow a solid side, as on raised letters.
     wear: np.ndarray | None = None  # Opacity from 0 to 1, stretched over the text.
+    relief: tuple[float, float, float] | None = None  # A lit edge's offset (x, y) and brightness.
 
 
 def translation(x: float, y: float) -> np.ndarray:
@@ -32,10 +33,14 @@ def project(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return cv2.perspectiveTransform(np.asarray(points, np.float32)[None], matrix)[0]
 
 
-def warp(picture: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def warp(
+    picture: np.ndarray, matrix: np.ndarray, size: tuple[int, int], edge: bool = False
+) -> np.ndarray:
+    """Beyond the picture is black or, with `edge`, its nearest pixel."""
     # OpenCV's coordinates name pixel centres, and ours pixel corners.
     centred = translation(-0.5, -0.5) @ matrix @ translation(0.5, 0.5)
-    return cv2.warpPerspective(picture, centred, size)
+    border = cv2.BORDER_REPLICATE if edge else cv2.BORDER_CONSTANT
+    return cv2.warpPerspective(picture, centred, size, borderMode=border)
 
 
 def blend(pixels: np.ndarray, colour: np.ndarray, mask: np.ndarray) -> None:
@@ -90,7 +95,15 @@ class Canvas:
             blend(pixels, ink.outline_colour, body)
         if ink.wear is not None:
             face = (face * cv2.resize(ink.wear, size)).astype(np.uint8)
-        blend(pixels, ink.colour, face)
+        colour = ink.colour
+        if colour.shape[:2] == mask.shape:  # A picture of the thing itself moves with it.
+            colour = warp(colour.astype(np.float32), translation(-x, -y) @ matrix, size, edge=True)
+        blend(pixels, colour, face)
+        if ink.relief:
+            *light, brightness = ink.relief
+            slope = face.astype(np.float32) - warp(face, translation(*light), size)
+            shading = cv2.GaussianBlur(slope, (0, 0), 0.7)[..., None] * brightness / 255
+            pixels[:] = (pixels + shading).clip(0, 255)
 
     def write(self, block: Block, matrix: np.ndarray, ink: Ink) -> None:
         """Paints `block` where the homography `matrix` puts it, and labels its glyphs."""

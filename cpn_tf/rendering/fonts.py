@@ -11,9 +11,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from cpn_tf.errors import InputError
+from cpn_tf.rendering.phrases import pick
 
 SYSTEM_FOLDERS = (
     "/usr/share/fonts",
@@ -30,7 +31,16 @@ _PICTURE_FONTS = re.compile(
     r"symbol|dingbat|dings|d050000l|awesome|icon|emoji|math|initials|keyboard|arrows", re.I
 )
 _UNASSIGNED = "\U0010fffd"  # No font has it, so it shows a font's missing-glyph box.
-_ICON_CODES = range(0xF000, 0xF2E0)  # Font Awesome's private-use block.
+# Pictographs, without the blocks that are mostly lettered signs.
+_EMOJI = (
+    *range(0x1F300, 0x1F3E2), *range(0x1F3EB, 0x1F4A2), *range(0x1F4BA, 0x1F4C5),
+    *range(0x1F4CB, 0x1F4F3), *range(0x1F500, 0x1F519), *range(0x1F525, 0x1F6BE),
+)  # fmt: skip
+_ICON_CODES = {
+    "FontAwesome": range(0xF000, 0xF2E0),
+    "Symbola": (*_EMOJI, *range(0x2600, 0x2630), *range(0x2722, 0x2753), *range(0x2794, 0x27BF)),
+}
+_EMOJI_FILE, _EMOJI_SIZE = "NotoColorEmoji.ttf", 109  # It has bitmaps of this one size.
 
 
 @dataclass(frozen=True)
@@ -91,12 +101,13 @@ class FontLibrary:
 
     def __init__(self, folders: Sequence[str] = ()) -> None:
         latin, chinese = defaultdict(list), defaultdict(list)
-        self.icon_font: Font | None = None
+        self._icons: dict[str, Font] = {}
+        self._emoji_file = next(_files_in(folders or SYSTEM_FOLDERS, _EMOJI_FILE), None)
         for font in _fonts_in(folders or SYSTEM_FOLDERS):
             family, style = _face(font, 24).getname()
             if _PICTURE_FONTS.search(f"{family} {style}"):
-                if "awesome" in str(family).lower():
-                    self.icon_font = font
+                if family in _ICON_CODES:
+                    self._icons[family] = font
             elif covers(font, "中文字大"):
                 chinese[family].append(font)
             elif covers(font, "AEHRaegn0258"):
@@ -119,18 +130,35 @@ class FontLibrary:
         return f"Font families: {len(self.latin)} Latin, {len(self.chinese)} Chinese.{hint}"
 
     def icon(self, rng: np.random.Generator, size: int) -> Glyph | None:
-        code = int(rng.integers(_ICON_CODES.start, _ICON_CODES.stop))
-        return glyph(self.icon_font, size, chr(code)) if self.icon_font else None
+        if not self._icons:
+            return None
+        family, font = pick(rng, list(self._icons.items()))
+        return glyph(font, size, chr(pick(rng, _ICON_CODES[family])))
+
+    def emoji(self, rng: np.random.Generator) -> np.ndarray | None:
+        """An RGBA picture of some object, if Noto Color Emoji is installed."""
+        if not self._emoji_file:
+            return None
+        picture, face = (
+            Image.new("RGBA", (136, 128)),
+            _face(Font(str(self._emoji_file)), _EMOJI_SIZE),
+        )
+        ImageDraw.Draw(picture).text((0, 0), chr(pick(rng, _EMOJI)), font=face, embedded_color=True)
+        return np.asarray(picture)
+
+
+def _files_in(folders: Sequence[str], pattern: str) -> Iterator[Path]:
+    for folder in folders:
+        yield from sorted(Path(folder).expanduser().rglob(pattern))
 
 
 def _fonts_in(folders: Sequence[str]) -> Iterator[Font]:
-    for folder in folders:
-        for path in sorted(Path(folder).expanduser().rglob("*")):
-            if path.suffix.lower() not in (".ttf", ".otf", ".ttc"):
-                continue
-            for index in itertools.count():
-                try:
-                    _face(Font(str(path), index), 24)
-                except OSError:  # Past the file's last face, or not scalable.
-                    break
-                yield Font(str(path), index)
+    for path in _files_in(folders, "*"):
+        if path.suffix.lower() not in (".ttf", ".otf", ".ttc"):
+            continue
+        for index in itertools.count():
+            try:
+                _face(Font(str(path), index), 24)
+            except OSError:  # Past the file's last face, or not scalable.
+                break
+            yield Font(str(path), index)

@@ -14,13 +14,13 @@ def lookalike(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.nda
     if rng.random() < 0.35:
         return logo(rng, fonts, max(10, size // 2))
     mask = np.zeros((max(8, int(size * rng.uniform(0.3, 1))), size), np.uint8)
-    pick(rng, [_windows, _windows, _fence, _bricks, _bar_code, _wires])(rng, mask)
+    pick(rng, [_windows, _windows, _fence, _bricks, _bar_code, wires])(rng, mask)
     return mask
 
 
 def logo(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.ndarray:
     """An icon, an arrow or a few overlapping shapes, `size` pixels square."""
-    if rng.random() < 0.6 and (icon := fonts.icon(rng, 64)):
+    if rng.random() < 0.75 and (icon := fonts.icon(rng, 96)):
         side = max(icon.mask.shape)
         mask = np.pad(icon.mask, [((side - length) // 2,) * 2 for length in icon.mask.shape])
     else:
@@ -34,6 +34,19 @@ def logo(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.ndarray:
             for value in (255, 0, 255)[: rng.integers(1, 4)]:
                 _shape(rng, mask, value)
     return cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def plate(width: int, height: int, is_round: bool = False) -> np.ndarray:
+    """A rectangle, or the ellipse in it."""
+    if not is_round:
+        return np.full((height, width), 255, np.uint8)
+    disc = cv2.circle(np.zeros((129, 129), np.uint8), (64, 64), 63, _INK, -1, cv2.LINE_AA)
+    return cv2.resize(disc, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def rim(mask: np.ndarray, width: int) -> np.ndarray:
+    """The outermost `width` pixels of a shape."""
+    return mask - cv2.erode(mask, np.ones((2 * width + 1,) * 2, np.uint8), borderValue=(0,))
 
 
 def matrix_code(rng: np.random.Generator, size: int) -> np.ndarray:
@@ -86,7 +99,7 @@ def _bar_code(rng: np.random.Generator, mask: np.ndarray) -> None:
         mask[:, np.repeat(rng.random(mask.shape[1]) < 0.5, 2)[: mask.shape[1]]] = 255
 
 
-def _wires(rng: np.random.Generator, mask: np.ndarray) -> None:
+def wires(rng: np.random.Generator, mask: np.ndarray, thickest: int = 4) -> None:
     for _ in range(rng.integers(2, 7)):
         start, end = (rng.random((2, 2)) * mask.shape[::-1]).astype(int).tolist()
-        cv2.line(mask, start, end, _INK, int(rng.integers(1, 5)), cv2.LINE_AA)
+        cv2.line(mask, start, end, _INK, int(rng.integers(1, thickest + 1)), cv2.LINE_AA)

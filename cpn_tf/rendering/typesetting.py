@@ -1,5 +1,6 @@
 """Setting lines of text into a coverage mask, keeping each glyph's outline and membership."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,8 @@ class TextStyle:
     stretch: float = 1.0  # Width over the font's own.
     align: float = 0.0  # 0 is left, 0.5 centred and 1 right.
     vertical: bool = False
+    space: float = 0.3  # Ems between words.
+    arch: float = 0.0  # How far a line's ends fall below its middle, as a share of its length.
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ def typeset(lines: list[str], style: TextStyle) -> Block | None:
         for item in placed:
             characters.append(item.character)
             glyphs.append(item.glyph)
-            origins.append((item.x + shift[0], item.y + shift[1]))
+            fall = 0 if style.vertical else style.arch * length * (2 * item.x / length - 1) ** 2
+            origins.append((item.x + shift[0], item.y + shift[1] + fall))
             word_ids.append(first_word + item.word)
             line_ids.append(line_id)
     if not glyphs:
@@ -79,12 +83,37 @@ def typeset(lines: list[str], style: TextStyle) -> Block | None:
     return Block(resized, characters, hulls, word_ids, line_ids)
 
 
+def emboldened(block: Block, extra: int) -> Block:
+    """With strokes `extra` pixels thicker, as sign painters make them."""
+    mask = np.pad(block.mask, ((0, extra), (0, extra)))
+    mask = cv2.dilate(mask, np.ones((extra + 1,) * 2, np.uint8), anchor=(extra, extra))
+    hulls = [np.concatenate([hull, hull + extra]) for hull in block.hulls]
+    return dataclasses.replace(block, mask=mask, hulls=hulls)
+
+
+def dotted(block: Block, pitch: int) -> Block:
+    """As a display of lamps `pitch` pixels apart shows it, unless that would lose a character."""
+    padded = np.pad(block.mask, [(0, -length % pitch) for length in block.mask.shape])
+    is_lit = padded.reshape(len(padded) // pitch, pitch, -1, pitch).mean(axis=(1, 3)) > 105
+    centres = (np.argwhere(is_lit)[:, ::-1] + 0.5) * pitch
+    corners = 0.4 * pitch * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    hulls = []
+    for hull in block.hulls:
+        is_own = (centres > hull.min(axis=0) - 1) & (centres < hull.max(axis=0) + 1)
+        hulls.append((centres[is_own.all(axis=1), None] + corners).reshape(-1, 2))
+    if not all(map(len, hulls)):
+        return block
+    disc = cv2.circle(np.zeros((41, 41), np.uint8), (20, 20), 17, (255,), -1)
+    lamp = cv2.resize(disc, (pitch, pitch), interpolation=cv2.INTER_AREA)
+    return dataclasses.replace(block, mask=np.kron(is_lit, lamp), hulls=hulls)
+
+
 def _set_line(line: str, style: TextStyle, em: int) -> tuple[list[_Placed], float]:
     """Each glyph's top left, from a pen that starts at zero, and the line's length."""
     placed, pen, word = [], 0.0, 0
     for character in line:
         if character == " ":
-            pen += (0.3 + max(0.0, 1.6 * style.tracking)) * em
+            pen += (style.space + max(0.0, 1.6 * style.tracking)) * em
             word += 1
         elif drawn := glyph(style.font, em, character):
             x, y = drawn.offset
