@@ -34,8 +34,11 @@ def parse(argv: list[str] | None) -> tuple[Recipe, Routine, dict[str, Any]]:
 def main(argv: list[str] | None = None) -> int:
     recipe, routine, settings = parse(argv)
     import_tensorflow()
+    import cv2
+
     from cpn_tf.training.loop import train
 
+    cv2.setNumThreads(1)  # On crops this small, its threads only spin.
     return 0 if train(recipe, routine, settings).finished else _INTERRUPTED
 
 

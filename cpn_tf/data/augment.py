@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from cpn_tf import boxes as box_ops
 from cpn_tf.data.mixture import Draw
 from cpn_tf.inference.picture import View
 from cpn_tf.labels.sample import Annotation
@@ -17,7 +18,7 @@ PAPER_GRID = (
     (ImageEnhance.Contrast, (0.5, 0.8, 1.2, 1.5)),
     (ImageEnhance.Sharpness, (0.2, 0.5, 2.0, 3.0)),
 )
-_STRETCH = 0.09  # Deviation of the log of the change in aspect ratio.
+_STRETCH = 0.09  # Typical size of the log of the change in aspect ratio.
 
 
 def window(
@@ -47,13 +48,25 @@ def crop(
     stretch: bool = True,
 ) -> tuple[np.ndarray, Annotation]:
     """A crop of `size` at about `scale`, near `focus` if given. Boxes are moved but not cut."""
-    scales = scale * np.exp(rng.normal(0, _STRETCH * stretch) * np.array([1, -1]))
+    scales = scale * np.exp(rng.laplace(0, _STRETCH * stretch) * np.array([1, -1]))
     spare = size - scales * pixels.shape[1::-1]
     shift = rng.random(2) * spare
     if focus is not None:
         shift = rng.uniform(0.25, 0.75, 2) * size - focus * scales
         shift = shift.clip(np.minimum(spare, 0), np.maximum(spare, 0))
     return window(pixels, scales, shift, size), text.transformed(scales, shift)
+
+
+def as_background(
+    rng: np.random.Generator, pixels: np.ndarray, text: Annotation
+) -> tuple[np.ndarray, Annotation]:
+    """A square crop mirrored or turned, its text ignored: new clutter from the same few photos."""
+    orientation, size = int(rng.integers(2, 9)), pixels.shape[1::-1]
+    ignored = box_ops.to_upright(np.concatenate([text.boxes, text.ignored]), size, orientation)
+    pixels = pixels.transpose(1, 0, 2) if orientation > 4 else pixels
+    flips = [orientation in axis for axis in (box_ops.FLIPS_Y, box_ops.FLIPS_X)]
+    pixels = np.flip(pixels, tuple(np.flatnonzero(flips)))
+    return np.ascontiguousarray(pixels), Annotation.of(ignored=ignored)
 
 
 def mosaic(rng: np.random.Generator, draw: Draw, side: int) -> tuple[np.ndarray, Annotation]:

@@ -24,7 +24,7 @@ class Mixture:
     """
 
     def __init__(
-        self, sets: Sequence[LabelledSet], weights: Sequence[float], cache_bytes: int = 1 << 30
+        self, sets: Sequence[LabelledSet], weights: Sequence[float], cache_bytes: int = 2 << 30
     ) -> None:
         self.sets, self._bounds = sets, np.cumsum(weights) / np.sum(weights)
         self._cache: dict[Path, np.ndarray] = {}

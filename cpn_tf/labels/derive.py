@@ -99,13 +99,13 @@ def _spell(found: Detections, box: np.ndarray, text: str, is_line: bool) -> Anno
 
 
 def _unlabelled_text(detector: BaseDetector, pixels: np.ndarray, given: Annotation) -> np.ndarray:
-    """Runs of characters outside every box. A lone faint one is more often a false alarm."""
+    """Credible characters outside every box. Fainter ones are the false alarms to learn from."""
     found = detector.detect(pixels, _LIKELY)
     labelled = np.concatenate([given.boxes, given.ignored])
     found = found[box_ops.pairwise_cover(found.boxes, labelled).max(axis=1, initial=0) < 0.5]
     found = found[box_ops.long_sides(found.boxes) < max(pixels.shape) / 12]  # Labellers see those.
     if found.line_ids is not None:
         lines, lengths = found.lines(), np.unique(found.line_ids, return_counts=True)[1]
-        found = lines[(lengths > 1) | (lines.scores > _SURE)]
+        found = lines[lines.scores > np.where(lengths > 2, _CREDIBLE, _SURE)]
     margin = box_ops.sizes(found.boxes).min(axis=1, keepdims=True, initial=np.inf)
     return box_ops.from_centres(box_ops.centres(found.boxes), box_ops.sizes(found.boxes) + margin)

@@ -47,6 +47,8 @@ class Architecture(ABC, Generic[Settings]):
     examples_per_draw: ClassVar[int] = 1
     # Weights whose names start with one of these end with a column for each class.
     class_layers: ClassVar[tuple[str, ...]] = ()
+    # These change nothing when new, so fine-tuning may add them to a model that has none.
+    optional_layers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
         self.settings, self.classes = settings, tuple(classes)

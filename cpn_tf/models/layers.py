@@ -17,6 +17,7 @@ class ConvNorm(keras.layers.Layer):
     At inference, and in training when `frozen_norm` is set, the norm is folded into the kernel.
     Otherwise TensorFlow's fused norm is used, which trains 1.5 times faster on a CPU than Keras's.
     `centred` pads both sides equally, as PyTorch does, where TensorFlow's strided "SAME" does not.
+    A `silent` layer puts out zeros until it is trained.
     """
 
     def __init__(
@@ -28,12 +29,14 @@ class ConvNorm(keras.layers.Layer):
         frozen_norm: bool = False,
         centred: bool = False,
         epsilon: float = 1e-3,
+        silent: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.filters, self.stride, self.activation = filters, stride, activation
         self.kernel_size = (kernel_size,) * 2 if isinstance(kernel_size, int) else kernel_size
         self.frozen_norm, self.centred, self.epsilon = frozen_norm, centred, epsilon
+        self.silent = silent
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = (*self.kernel_size, input_shape[-1], self.filters)
@@ -42,7 +45,8 @@ class ConvNorm(keras.layers.Layer):
         def vector(name: str, start: str, **options: Any) -> keras.Variable:
             return self.add_weight((self.filters,), start, name=name, autocast=False, **options)
 
-        self.gamma = vector("gamma", "ones", trainable=not self.frozen_norm)
+        gain = "zeros" if self.silent else "ones"
+        self.gamma = vector("gamma", gain, trainable=self.silent or not self.frozen_norm)
         self.beta = vector("beta", "zeros", trainable=not self.frozen_norm)
         self.mean = vector("mean", "zeros", trainable=False, aggregation="only_first_replica")
         self.variance = vector(
@@ -78,7 +82,7 @@ class ConvNorm(keras.layers.Layer):
         return (input_shape[0], *sides, self.filters)
 
     def get_config(self) -> dict[str, Any]:
-        names = "filters kernel_size stride activation frozen_norm centred epsilon".split()
+        names = "filters kernel_size stride activation frozen_norm centred epsilon silent".split()
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 

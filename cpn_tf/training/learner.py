@@ -11,8 +11,10 @@ import tensorflow as tf
 from cpn_tf.models.architecture import Architecture, Batch, Stage
 from cpn_tf.models.layers import named_weights, precision
 from cpn_tf.models.trained import TrainedModel, assign
+from cpn_tf.training.muon import Muon
 from cpn_tf.training.recipe import Recipe
 
+_OPTIMIZERS = {"adamw": keras.optimizers.AdamW, "muon": Muon, "sgd": keras.optimizers.SGD}
 _FIRST_LOSS_SCALE = 2.0**12
 _LOSS_SCALE_GROWTH = 2 ** (1 / 1000)  # Doubles in 1,000 steps that do not overflow.
 
@@ -31,7 +33,7 @@ class Learner:
             self.network = architecture.build_for_training()
         self.weights = named_weights(self.network)
 
-        kind = {"adamw": keras.optimizers.AdamW, "sgd": keras.optimizers.SGD}[recipe.optimizer]
+        kind = _OPTIMIZERS[recipe.optimizer]
         momentum = {"momentum": 0.9} if recipe.optimizer == "sgd" else {"beta_2": 0.99}
         self.optimizer = kind(self._learning_rate, weight_decay=recipe.weight_decay, **momentum)
         self.optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
@@ -57,6 +59,8 @@ class Learner:
         arrays = self.architecture.complete(dict(model.weights))
         old, new = model.architecture.classes, self.architecture.classes
         for name, variable in self.weights.items():
+            if name.startswith(self.architecture.optional_layers):
+                arrays.setdefault(name, variable.numpy())
             if old != new and name.startswith(self.architecture.class_layers):
                 fresh, shared = variable.numpy(), variable.shape[-1] - len(new)
                 if name in arrays and fresh.shape[:-1] == arrays[name].shape[:-1]:

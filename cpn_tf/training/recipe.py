@@ -18,7 +18,7 @@ class Recipe:
     classes: tuple[str, ...] = option((), "default: those in the data; one name merges them all")
     steps: int = option(2000, "updates in all", at_least=1)
     batch_size: int = option(8, "examples in one update, over all devices", at_least=1)
-    optimizer: str = option("adamw", "sgd has momentum 0.9", ("adamw", "sgd"))
+    optimizer: str = option("adamw", "muon and sgd have momentum 0.9", ("adamw", "muon", "sgd"))
     learning_rate: float = option(1e-3, "the peak rate", at_least=1e-12)
     schedule: str = option("cosine", "step divides the rate by 10 at 70%", ("cosine", "step"))
     warmup: float = option(0.03, "the share of the steps over which the rate rises")

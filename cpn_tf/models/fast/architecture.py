@@ -17,7 +17,7 @@ from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage
 from cpn_tf.models.fast import linking, search
 from cpn_tf.models.fast.losses import compute_losses
-from cpn_tf.models.fast.network import STRIDES, build_network
+from cpn_tf.models.fast.network import RESIDUAL, STRIDES, build_network
 from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.fast.targets import make_targets
 from cpn_tf.models.layers import frozen
@@ -31,12 +31,16 @@ class Fast(Architecture[FastSettings]):
     level = "char"
     default_classes = scripts.SCRIPTS
     class_layers = ("head",)
+    optional_layers = (RESIDUAL,)
 
     def build(self) -> keras.Model:
         widths = self.settings.widths
         if len(widths) != len(STRIDES) + 1 or min(widths) < 1:
             raise InputError(f"--widths: expected five numbers above 0, got {widths}")
-        return build_network(widths, len(self.classes), self.settings.frozen_norm)
+        for name in "trunk_blocks", "pyramid_blocks":
+            if len(counts := getattr(self.settings, name)) != len(STRIDES):
+                raise InputError(f"--{name}: expected four numbers, got {counts}")
+        return build_network(self.settings, len(self.classes))
 
     def make_examples(self, data: Mixture, rng: np.random.Generator) -> Example:
         side = math.ceil(self.settings.crop_size / STRIDES[-1]) * STRIDES[-1]
@@ -70,6 +74,13 @@ def _crop(
     focus = None
     if min(width, height) <= 1.6 * side:  # Any crop shows most of it.
         scale *= log_uniform(rng, 0.62, 1.35)
+        if len(text) and rng.random() < 0.15:  # Small print as a closer look shows it: soft.
+            box = text.boxes[rng.integers(len(text))]
+            if box_ops.long_sides(box) < 24:
+                scale, focus = log_uniform(rng, 1.5, 3.2), box_ops.centres(box)
+    elif rng.random() < 0.2:
+        scale *= log_uniform(rng, 0.45, 2.0)
+        return augment.as_background(rng, *augment.crop(rng, pixels, text, scale, (side, side)))
     elif rng.random() < 0.12:  # The whole picture, as the pass for huge letters sees it.
         scale *= log_uniform(rng, 0.22, 0.45)
     else:

@@ -16,7 +16,7 @@ _WEIGHTS = {
     "box": 2.0,
     "class": 0.7,
     "neighbour": 0.25,
-    "join": 0.15,
+    "join": 0.2,
     "small_print": 0.2,
 }
 _CLASS_WEIGHTS = {NUMBER: 4.0, SYMBOL: 2.0}  # Or every doubtful 0, 1 and 5 is called a letter.
@@ -56,11 +56,15 @@ def compute_losses(
         predicted[:, NEIGHBOURS] - cell_ops.encode_neighbours(gt_neighbours, references)
     )
     has_neighbour = tf.repeat(tf.cast(gt_joins[:, 2:] == 1, tf.float32), 2, axis=1)
+    is_space = tf.cast((gt_joins[:, :2] == 0) & (gt_joins[:, 2:] == 1), tf.float32)
+    join_weights = 1 + tf.pad(
+        is_space, [[0, 0], [0, 2]]
+    )  # Spaces are few, and each spoils two words.
     per_positive = {
         "box": 1 - box_ops.generalized_iou(pred_boxes, gt_boxes),
         "class": class_error * tf.gather(class_weights, gt_classes - NO_CLASS),
         "neighbour": tf.reduce_sum(neighbour_error * has_neighbour, axis=1),
-        "join": tf.reduce_sum(_where_known(gt_joins, predicted[:, JOINS]), axis=1),
+        "join": tf.reduce_sum(_where_known(gt_joins, predicted[:, JOINS]) * join_weights, axis=1),
     }
     # A crowded page would otherwise outweigh ten signs.
     crop_weights = tf.math.rsqrt(

@@ -1,10 +1,11 @@
 """The network: plain convolutions, a top-down pyramid and a head at each level."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import keras
 from keras import layers
 
+from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.layers import ConvNorm
 
 STRIDES = (4, 8, 16, 32)
@@ -13,41 +14,54 @@ SMALL_PRINT_LEVEL = 2
 # A cell's outputs. The class logits follow these.
 SCORE, BOX, NEIGHBOURS, JOINS = 0, slice(1, 5), slice(5, 9), slice(9, 13)
 CLASSES = slice(13, None)
+RESIDUAL = "residual_"  # Starts the names of the layers that the settings add.
 _DEPTHS = (1, 2, 2, 2)  # Convolutions after each halving.
 _RARE = keras.initializers.Constant(-4.6)  # Starts every score at 1%.
 
 
 def trunk(
-    pixels: keras.KerasTensor, widths: Sequence[int], frozen_norm: bool, prefix: str = ""
+    pixels: keras.KerasTensor, settings: FastSettings, prefix: str = ""
 ) -> list[keras.KerasTensor]:
     """Feature maps at `STRIDES`, from RGB of 0 to 255 whose sides are multiples of 32."""
 
-    def block(width: int, name: str, stride: int = 1) -> ConvNorm:
-        return ConvNorm(width, stride=stride, frozen_norm=frozen_norm, name=prefix + name)
+    def block(width: int, name: str, **options: Any) -> ConvNorm:
+        return ConvNorm(width, frozen_norm=settings.frozen_norm, name=prefix + name, **options)
 
-    x = block(widths[0], "stem", stride=2)(layers.Rescaling(1 / 64, offset=-2)(pixels))
+    def refined(x: keras.KerasTensor, count: int, place: str) -> keras.KerasTensor:
+        for index in range(count):
+            width, name = x.shape[-1], f"{RESIDUAL}{place}_{index}"
+            inner = block(width, f"{name}_in")(x)
+            change = block(width, f"{name}_out", activation="linear", silent=True)(inner)
+            x = layers.ReLU()(layers.Add()([x, change]))
+        return x
+
+    stem, *widths = settings.widths
+    x = block(stem, "stem", stride=2)(layers.Rescaling(1 / 64, offset=-2)(pixels))
     stages = []
-    for stride, width, depth in zip(STRIDES, widths[1:], _DEPTHS, strict=True):
+    plan = zip(STRIDES, widths, _DEPTHS, settings.trunk_blocks, strict=True)
+    for stride, width, depth, blocks in plan:
         x = block(width, f"stage{stride}_down", stride=2)(x)
         for index in range(depth):
             x = block(width, f"stage{stride}_conv{index}")(x)
+        x = refined(x, blocks, f"stage{stride}")
         stages.append(x)
 
     pyramid: list[keras.KerasTensor] = []
-    for stride, width, x in reversed(list(zip(STRIDES, PYRAMID_WIDTHS, stages, strict=True))):
+    levels = zip(STRIDES, PYRAMID_WIDTHS, stages, settings.pyramid_blocks, strict=True)
+    for stride, width, x, blocks in reversed(list(levels)):
         if x.shape[-1] != width:
             x = layers.Conv2D(width, 1, name=f"{prefix}lateral{stride}")(x)
         if pyramid:
             coarser = layers.Conv2D(width, 1, name=f"{prefix}top_down{stride}")(pyramid[0])
             x = layers.Add()([x, layers.UpSampling2D()(coarser)])
-        pyramid.insert(0, block(width, f"pyramid{stride}")(x))
+        pyramid.insert(0, refined(block(width, f"pyramid{stride}")(x), blocks, f"pyramid{stride}"))
     return pyramid
 
 
-def build_network(widths: Sequence[int], class_count: int, frozen_norm: bool) -> keras.Model:
+def build_network(settings: FastSettings, class_count: int) -> keras.Model:
     """Outputs `cells`, `[batch, cells, channels]`, finest level first, and `small_print` logits."""
     pixels = keras.Input((None, None, 3), name="pixels")
-    pyramid = trunk(pixels, widths, frozen_norm)
+    pyramid = trunk(pixels, settings)
     channels = CLASSES.start + class_count
     quiet = keras.initializers.RandomNormal(stddev=0.01)
     cells = [

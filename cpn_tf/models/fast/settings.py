@@ -8,6 +8,8 @@ from cpn_tf.options import option
 @dataclass(frozen=True)
 class FastSettings:
     widths: tuple[int, ...] = option((16, 32, 64, 96, 128), "channels at strides 2 to 32")
+    trunk_blocks: tuple[int, ...] = option((0, 0, 0, 0), "residual blocks at strides 4 to 32")
+    pyramid_blocks: tuple[int, ...] = option((0, 0, 0, 0), "the same, in the pyramid")
     crop_size: int = option(
         256, "side of a training crop, in pixels; rounded up to 32", at_least=64
     )

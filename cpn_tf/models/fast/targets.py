@@ -9,8 +9,8 @@ from cpn_tf.scripts import SYMBOL
 
 BACKGROUND, IGNORED = -1, -2  # In `owners`, beside the indices of characters.
 UNKNOWN = -1.0  # In `joins` and `small_print`, beside 0 and 1.
-# A character goes to each level where its long side spans this many strides.
-_SPAN = (2.9, 7.0)
+# A character goes to each level where its size spans this many strides.
+_SPAN = (2.7, 6.6)
 _MIDDLE = 0.2  # Cells within this share of its size from its centre answer for it.
 # Text whose characters average fewer pixels is too small to box, and asks for a closer look.
 _LEGIBLE = 4.5
@@ -88,7 +88,8 @@ def _mask(boxes: np.ndarray, side: int, stride: int) -> np.ndarray:
 
 def _owners(boxes: np.ndarray, ignored: np.ndarray, stride: int) -> np.ndarray:
     owners = np.where(ignored, IGNORED, BACKGROUND).astype(np.int32)
-    spans = box_ops.long_sides(boxes) / stride
+    # Thin ones count as smaller, or a row of them would share one cell.
+    spans = np.sqrt(box_ops.long_sides(boxes) * np.sqrt(box_ops.areas(boxes))) / stride
     here = np.flatnonzero(
         ((spans >= _SPAN[0]) | (stride == STRIDES[0]))
         & ((spans <= _SPAN[1]) | (stride == STRIDES[-1]))

@@ -88,7 +88,7 @@ def relu_conv(filters: int, size: int | tuple[int, int], name: str) -> layers.Co
 
 def _light(pixels: KerasTensor, prefix: str) -> list[KerasTensor]:
     """cpn-fast's pyramid, then wide kernels, since a line is far longer than a character."""
-    finest, *coarser = trunk(pixels, FastSettings.widths, frozen_norm=True, prefix=prefix)
+    finest, *coarser = trunk(pixels, FastSettings(frozen_norm=True), prefix)
     context = None
     for stride, features in zip((32, 16, 8), reversed(coarser), strict=True):
         if context is not None:
