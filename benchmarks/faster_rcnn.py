@@ -29,12 +29,13 @@ def check_features(python, scratch):
     from cpn_tf.models.layers import named_weights
     from cpn_tf.models.namecard.backbones import build_backbone
     from cpn_tf.models.namecard.pretrained import DEFAULT_SOURCES, pretrained_weights
+    from cpn_tf.models.namecard.settings import NamecardSettings
     from cpn_tf.models.trained import assign
 
     pixels = images.read_rgb(SAMPLE_PICTURE)[:224, :320]
     np.save(file := f"{scratch}/pixels.npy", pixels)
     for name in "resnet18", "resnet50":
-        backbone = build_backbone(name, "backbone")
+        backbone = build_backbone(NamecardSettings(name), "backbone")
         variables = named_weights(backbone)
         assign(variables, pretrained_weights(name, "auto", variables), name)
         weights = hf_hub_download(DEFAULT_SOURCES[name], "model.safetensors")

@@ -10,10 +10,10 @@ import cpn_tf
 from benchmarks import pages
 from cpn_tf import SAMPLE_PICTURE, InputError, detect, label_characters
 from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates
+from cpn_tf.inference.candidates import Candidates, suppress
 from cpn_tf.inference.picture import Picture
 from cpn_tf.labels.reading import read_set
-from cpn_tf.models.fast import linking, search
+from cpn_tf.models.fast import linking, reading_order, search
 from tests.helpers import assert_same, encoded, exif, run, stored_as
 
 
@@ -69,24 +69,56 @@ def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
     assert len(seen) == 2 and sum(seen) < most_pixels
 
 
-def test_links_give_words_and_lines_in_reading_order():
-    # A line of two words, and under it two vertical lines, which read from the right.
-    centres = np.array([[10, 10], [20, 10], [40, 10], [90, 50], [90, 60], [60, 50], [60, 60]])
-    following, in_word = {0: 1, 1: 2, 3: 4, 5: 6}, {0, 3, 5}
-    extras = np.hstack([np.zeros((7, 4)), np.full((7, 4), -9.0)])
+def linked(centres, following, in_word, scores=None):
+    """What linking makes of 10-pixel characters that predict their neighbours exactly."""
+    centres, count = np.array(centres), len(centres)
+    extras = np.hstack([np.zeros((count, 4)), np.full((count, 4), -9.0)])
     for first, second in following.items():
         step = (centres[second] - centres[first]) / 10
         extras[first, :2], extras[second, 2:4] = step, -step
         extras[first, 6] = extras[second, 7] = 9
         extras[first, 4] = extras[second, 5] = 9 if first in in_word else -9
-    order = np.random.default_rng(0).permutation(7)
-    boxes = box_ops.from_centres(centres, np.full(2, 10))
-    columns = [
-        tf.constant(each[order], tf.float32) for each in (boxes, np.ones(7), np.ones(7), extras)
-    ]
-    ids = linking.link(Candidates(*columns))
-    assert ids["word_ids"].numpy()[np.argsort(order)].tolist() == [0, 0, 1, 2, 2, 3, 3]
-    assert ids["line_ids"].numpy()[np.argsort(order)].tolist() == [0, 0, 0, 1, 1, 2, 2]
+    order = np.random.default_rng(0).permutation(count)
+    boxes, scores = box_ops.from_centres(centres, np.full(2, 10)), np.array(scores or [1] * count)
+    boxes, scores, extras = (
+        tf.constant(each[order], tf.float32) for each in (boxes, scores, extras)
+    )
+    found = linking.link(Candidates(boxes, scores, tf.constant(order), extras))
+    return found.take(tf.argsort(found.classes))
+
+
+def test_links_give_words_and_lines_in_reading_order():
+    # A line of two words, and under it two vertical lines, which read from the right.
+    centres = [[10, 10], [20, 10], [40, 10], [90, 50], [90, 60], [60, 50], [60, 60]]
+    ids = reading_order.number(linked(centres, {0: 1, 1: 2, 3: 4, 5: 6}, in_word={0, 3, 5}))
+    assert ids["word_ids"].numpy().tolist() == [0, 0, 1, 2, 2, 3, 3]
+    assert ids["line_ids"].numpy().tolist() == [0, 0, 0, 1, 1, 2, 2]
+
+
+def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():
+    centres = [[10, 10], [20, 10], [30, 10], [40, 10], [50, 10], [90, 90], [10, 90]]
+    following, scores = {0: 1, 1: 2, 2: 3, 3: 4}, [0.9, 0.9, 0.5, 0.9, 0.9, 0.5, 0.1]
+    found = linked(centres, following, in_word=following, scores=scores)
+    in_line, alone, faint = found.scores.numpy()[[2, 5, 6]]
+    assert in_line > 0.5 > alone and faint == pytest.approx(0.1)
+    words = reading_order.number(found.where(found.scores > 0.7))["word_ids"]
+    assert words.numpy().tolist() == [0] * 4
+
+
+def test_a_threshold_only_selects(detector, expected):
+    for threshold in 0.05, 0.75:
+        found = detector.detect(SAMPLE_PICTURE, threshold)
+        shared = min(len(found), len(expected))
+        assert shared > 0 and len(found) != len(expected)
+        np.testing.assert_allclose(found.scores[:shared], expected.scores[:shared], atol=1e-5)
+        assert_same(found[:shared], expected[:shared])
+
+
+def test_boxes_that_nearly_coincide_vote_by_their_squared_scores():
+    boxes = tf.constant([[0.0, 0, 10, 10], [1, 0, 11, 10], [0, 1, 10, 11], [4, 0, 14, 10]])
+    found = Candidates.of(boxes, tf.constant([0.8, 0.4, 0.2, 0.7]), tf.range(4))
+    kept = suppress(found, 0.4, voters_over=0.3)
+    np.testing.assert_allclose(kept.boxes, [[0.2, 0, 10.2, 10]], atol=1e-5)
 
 
 def test_the_command_takes_files_folders_and_lists_and_goes_past_a_bad_one(tmp_path, expected):

@@ -12,13 +12,14 @@ from cpn_tf.data import augment
 from cpn_tf.evaluation.running import evaluate
 from cpn_tf.labels.reading import read_set_at
 from cpn_tf.labels.sample import Annotation
+from cpn_tf.models import catalogue
 from cpn_tf.models.layers import named_weights
 from cpn_tf.models.namecard import anchors, losses, pretrained
 from cpn_tf.models.namecard.architecture import Namecard
 from cpn_tf.models.namecard.backbones import RESNET_DEPTHS, build_backbone
 from cpn_tf.models.namecard.network import roi_pool
 from cpn_tf.models.namecard.settings import NamecardSettings
-from cpn_tf.models.trained import assign
+from cpn_tf.models.trained import TrainedModel, assign
 
 PAPER = NamecardSettings(anchors=anchors.PAPER_ANCHORS)
 
@@ -100,13 +101,23 @@ def test_one_loader_reads_timm_resnets_of_any_depth(name, tmp_path):
     pixels = rng.uniform(0, 255, (64, 96, 3))
     state, wanted = timm_resnet(name, pixels, rng)
     safetensors.numpy.save_file(state, file)
-    backbone = build_backbone(name, "backbone")
+    backbone = build_backbone(NamecardSettings(name), "backbone")
     variables = named_weights(backbone)
     assign(variables, pretrained.pretrained_weights(name, str(file), variables), file)
     np.testing.assert_allclose(backbone(pixels[None])[0], wanted, atol=1e-4 * wanted.max())
-    other = named_weights(build_backbone("resnet50", "backbone"))
+    other = named_weights(build_backbone(NamecardSettings("resnet50"), "backbone"))
     with pytest.raises(InputError, match="not weights of the resnet50 backbone"):
         pretrained.pretrained_weights("resnet50", str(file), other)
+
+
+def test_the_light_backbone_takes_all_of_cpn_fasts_trunk():
+    names = named_weights(build_backbone(NamecardSettings("light"), "backbone"))
+    taken = {
+        name.removeprefix("backbone_")
+        for name in pretrained.pretrained_weights("light", "auto", names)
+    }
+    left = TrainedModel.load(catalogue.locate("cpn-fast")).weights.keys() - taken
+    assert all(name.startswith(("head", "small_print")) for name in left)
 
 
 def test_a_failed_download_says_what_to_do(monkeypatch):

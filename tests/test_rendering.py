@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -8,7 +9,7 @@ from cpn_tf.rendering import surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, translation
 from cpn_tf.rendering.fonts import Font, FontLibrary
 from cpn_tf.rendering.sets import Renderer
-from cpn_tf.rendering.typesetting import TextStyle, typeset
+from cpn_tf.rendering.typesetting import TextStyle, dotted, emboldened, typeset
 
 BUILT_IN = Font(None)
 
@@ -18,11 +19,22 @@ def test_a_box_is_the_extent_of_its_ink_under_any_viewpoint(seed):
     rng, canvas = np.random.default_rng(seed), Canvas(np.zeros((300, 300, 3)))
     block = typeset(["Qj7i,W"[seed % 6]], TextStyle(BUILT_IN, rng.uniform(40, 120)))
     view = translation(150, 150) @ surfaces.viewpoint(rng, block.size, degrees=20, skew=0.15)
+    block = emboldened(block, 3) if seed % 3 == 0 else block
     white = np.full(3, 255)
     canvas.write(block, view, Ink(white, outline=seed % 2 * 3, outline_colour=white))
     rows, columns = (canvas.pixels[..., 0] > 85).nonzero()
     ink = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(canvas.annotation().boxes[0], ink, atol=1.5)
+
+
+def test_a_dotted_glyphs_box_is_the_extent_of_its_lamps():
+    canvas = Canvas(np.zeros((200, 200, 3)))
+    block = dotted(typeset(["R"], TextStyle(BUILT_IN, 110)), pitch=9)
+    canvas.write(block, translation(20, 20), Ink(np.full(3, 255)))
+    rows, columns = (is_lit := canvas.pixels[..., 0] > 128).nonzero()
+    ink = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+    np.testing.assert_allclose(canvas.annotation().boxes[0], ink, atol=1)
+    assert cv2.connectedComponents(is_lit.astype(np.uint8))[0] > 15
 
 
 def test_words_lines_and_scripts_are_labelled_and_missing_glyphs_left_out():

@@ -6,12 +6,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import cpn_tf
 from cpn_tf import CpnError, InputError, options, train
+from cpn_tf.data import augment
 from cpn_tf.data.pipeline import Batches
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
@@ -19,6 +21,7 @@ from cpn_tf.models.fast import targets
 from cpn_tf.models.namecard.architecture import ALTERNATING
 from cpn_tf.models.trained import TrainedModel, read_arrays
 from cpn_tf.training.learner import Learner
+from cpn_tf.training.muon import Muon, orthogonalised
 from cpn_tf.training.plan import make_plan
 from tests.helpers import command
 from tests.recipes import TINY, flags
@@ -168,6 +171,43 @@ def test_a_mixed_float16_loss_stays_finite_and_falls(family, cards):
     history = [sum(learner.update(batch, step)[0].values()) for step in range(25)]
     assert np.isfinite(history).all() and history[-1] < 0.9 * history[0]
     assert 1 < learner.loss_scale.numpy() < 2.0**22
+
+
+@pytest.mark.parametrize("shape", [(288, 32), (27, 64)])
+def test_muon_keeps_a_gradients_directions_and_evens_their_sizes(shape):
+    rng = np.random.default_rng(0)
+    gradient = rng.normal(size=shape) * np.geomspace(1e-4, 1e-3, shape[1])
+    left, _, right = np.linalg.svd(gradient, full_matrices=False)
+    step = left.T @ orthogonalised(tf.constant(gradient, tf.float32)).numpy() @ right.T
+    np.testing.assert_allclose(step, np.eye(len(step)), atol=0.35)
+    assert not orthogonalised(tf.zeros(shape)).numpy().any()
+
+
+def test_muon_steps_a_kernel_against_its_gradient_and_leaves_a_bias_to_adamw():
+    gradient = np.linalg.qr(np.random.default_rng(0).normal(size=(36, 4)))[0].reshape(3, 3, 4, 4)
+    kernel, bias = keras.Variable(tf.zeros([3, 3, 4, 4])), keras.Variable(tf.zeros(2))
+    Muon(0.1).apply([tf.constant(7 * gradient, tf.float32), tf.constant([3.0, -5])], [kernel, bias])
+    np.testing.assert_allclose(kernel.numpy(), -0.1 * 0.2 * 6 * gradient, rtol=0.33)
+    np.testing.assert_allclose(bias.numpy(), [-0.1, 0.1], rtol=1e-4)
+
+
+def test_blocks_added_to_a_trained_model_change_nothing_at_first(scenes, finished):
+    more = f"--init_from={finished}", "--trunk_blocks=0,1,0,2", "--pyramid_blocks=1,1,0,0"
+    plan, learner, batches = prepare("fast", scenes, *more)
+    pixels, before = batches.share(0)["pixels"].astype(np.float32), plan.start.network()
+    assert learner.network.count_params() > before.count_params()
+    np.testing.assert_allclose(learner.network(pixels)["cells"], before(pixels)["cells"], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_photo_turned_into_a_background_has_its_text_ignored(seed):
+    pixels = np.zeros((64, 64, 3), np.uint8)
+    pixels[5:15, 20:50] = 255
+    rng = np.random.default_rng(seed)
+    turned, text = augment.as_background(rng, pixels, Annotation.of([20, 5, 50, 15]))
+    rows, columns = turned[..., 0].nonzero()
+    assert len(text) == 0 and not np.array_equal(turned, pixels)
+    assert text.ignored.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
 
 
 def test_dont_care_cells_are_neither_text_nor_background():

@@ -7,6 +7,8 @@ import tensorflow as tf
 from cpn_tf import boxes as box_ops
 from cpn_tf.inference.loops import map_bands
 
+_VOTING_IOU = 0.6
+
 
 class Candidates(NamedTuple):
     boxes: tf.Tensor  # [N, 4]
@@ -35,13 +37,32 @@ class Candidates(NamedTuple):
         return Candidates(*(tf.TensorShape([None, *column.shape[1:]]) for column in self))
 
 
-def suppress(found: Candidates, iou: float) -> Candidates:
-    """Non-maximum suppression, in time that grows about as the number of boxes does."""
+def suppress(found: Candidates, iou: float, voters_over: float | None = None) -> Candidates:
+    """Non-maximum suppression, in time that grows about as the number of boxes does.
 
-    def survivors(own: tf.Tensor, near: tf.Tensor) -> tf.Tensor:
-        boxes, scores = tf.gather(found.boxes, near), tf.gather(found.scores, near)
-        kept = tf.gather(near, tf.image.non_max_suppression(boxes, scores, tf.size(near), iou))
-        return tf.gather(kept, tf.where(tf.reduce_any(kept[:, None] == own, axis=1))[:, 0])
+    With `voters_over`, a survivor's box and extras are averaged with those of the boxes that
+    nearly coincide with it and score over that.
+    """
+
+    def survivors(own: tf.Tensor, near: tf.Tensor) -> Candidates:
+        rivals = found.take(near)
+        kept = tf.image.non_max_suppression(rivals.boxes, rivals.scores, tf.size(near), iou)
+        is_own = tf.reduce_any(tf.gather(near, kept)[:, None] == own, axis=1)
+        winners = rivals.take(tf.gather(kept, tf.where(is_own)[:, 0]))
+        if voters_over is None:
+            return winners
+        return _averaged(winners, rivals.where(rivals.scores > voters_over))
 
     reach = box_ops.from_centres(box_ops.centres(found.boxes), 1.5 * box_ops.sizes(found.boxes))
-    return found.take(map_bands(survivors, reach, per_band=1024))
+    return map_bands(survivors, reach, per_band=512)
+
+
+def _averaged(winners: Candidates, voters: Candidates) -> Candidates:
+    agree = box_ops.pairwise_iou(winners.boxes, voters.boxes) > _VOTING_IOU
+    weights = tf.cast(agree, tf.float32) * tf.square(voters.scores)
+    total = tf.reduce_sum(weights, axis=1, keepdims=True)
+    boxes, extras = (
+        tf.where(total > 0, tf.math.divide_no_nan(weights @ theirs, total), own)
+        for own, theirs in ((winners.boxes, voters.boxes), (winners.extras, voters.extras))
+    )
+    return winners._replace(boxes=boxes, extras=extras)

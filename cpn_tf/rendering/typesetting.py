@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from cpn_tf import boxes as box_ops
 from cpn_tf.rendering.fonts import Font, Glyph, glyph
 
 # Glyphs are drawn at the next of these sizes and shrunk, so that the glyph cache is used.
@@ -87,7 +88,8 @@ def emboldened(block: Block, extra: int) -> Block:
     """With strokes `extra` pixels thicker, as sign painters make them."""
     mask = np.pad(block.mask, ((0, extra), (0, extra)))
     mask = cv2.dilate(mask, np.ones((extra + 1,) * 2, np.uint8), anchor=(extra, extra))
-    hulls = [np.concatenate([hull, hull + extra]) for hull in block.hulls]
+    brush = box_ops.corners([0, 0, extra, extra])
+    hulls = [(hull[:, None] + brush).reshape(-1, 2) for hull in block.hulls]
     return dataclasses.replace(block, mask=mask, hulls=hulls)
 
 

@@ -15,7 +15,7 @@ from cpn_tf.errors import InputError
 from cpn_tf.inference.candidates import Candidates
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage
-from cpn_tf.models.fast import linking, search
+from cpn_tf.models.fast import reading_order, search
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import RESIDUAL, STRIDES, build_network
 from cpn_tf.models.fast.settings import FastSettings
@@ -62,7 +62,7 @@ class Fast(Architecture[FastSettings]):
         return functools.partial(search.find_characters, frozen(network))
 
     def group(self, found: Candidates) -> dict[str, tf.Tensor]:
-        return linking.link(found)
+        return reading_order.number(found)
 
 
 def _crop(

@@ -1,4 +1,4 @@
-"""Words and lines from each character's predicted neighbours, numbered in reading order."""
+"""Words and lines from each character's predicted neighbours, and scores that heed the line."""
 
 import tensorflow as tf
 
@@ -6,33 +6,57 @@ from cpn_tf import boxes as box_ops
 from cpn_tf.inference.candidates import Candidates
 from cpn_tf.inference.loops import map_bands
 
+# Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
+# still holds its word together.
+PLAUSIBLE = 0.3
+# A score moves this far toward its line's mean. That mean counts `_DOUBTERS` more boxes at
+# `PLAUSIBLE`, which lowers a lone bolt and hardly a long line.
+_CONTEXT, _DOUBTERS = 0.4, 1.5
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
-# a missed character in a line.
+# a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
+_JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
 _REACH = 3.0  # Neighbours are sought this many character sizes away, at most.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
 
 
-def link(found: Candidates) -> dict[str, tf.Tensor]:
-    """`word_ids` and `line_ids`, from `found.extras`: next and previous offsets, then joins."""
-    following, miss = _following(found)
-    is_close = miss < _MAX_MISS
-    here, there = found.extras[:, 4:], tf.gather(found.extras[:, 4:], following)
-    in_word = is_close & (here[:, 0] + there[:, 1] > 0)
-    in_line = in_word | (is_close & (here[:, 2] + there[:, 3] > 0))
-    in_line |= (miss < _MAX_BRIDGE) & (tf.minimum(here[:, 2], there[:, 3]) > 0)
-    own = tf.range(tf.shape(following)[0])
-    words, word_boxes = _groups(tf.where(in_word, following, own), found.boxes)
-    lines, line_boxes = _groups(tf.where(in_line, following, own), found.boxes)
+def link(found: Candidates) -> Candidates:
+    """Rescores boxes whose extras are the next and previous offsets, then the four joins.
 
-    line_count = tf.shape(line_boxes)[0]
+    Their new extras are a name for the word, one for the line, and how steeply the line runs.
+    """
+    is_plausible = found.scores > PLAUSIBLE
+    linked, faint = _linked(found.where(is_plausible)), found.where(~is_plausible)
+    names = tf.cast(-1 - tf.range(tf.size(faint.scores)), tf.float32)
+    alone = tf.stack([names, names, tf.zeros_like(names)], axis=1)
+    return Candidates.concat(linked, faint._replace(extras=alone))
+
+
+def _linked(found: Candidates) -> Candidates:
+    following, miss = _following(found)
+    is_close, is_near = miss < _MAX_MISS, miss < _MAX_BRIDGE
+    here, there = found.extras[:, 4:], tf.gather(found.extras[:, 4:], following)
+
+    def joined(forward: tf.Tensor, backward: tf.Tensor, both: float, each: float) -> tf.Tensor:
+        is_sure = tf.minimum(forward, backward) > each
+        return is_close & (forward + backward > both) | is_near & is_sure
+
+    in_word = joined(here[:, 0], there[:, 1], _JOINED, _BRIDGED)
+    in_line = in_word | joined(here[:, 2], there[:, 3], 0, 0)
+    count = tf.size(following)
+    words, lines = (_runs(tf.where(on, following, tf.range(count))) for on in (in_word, in_line))
+
+    def line_total(values: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.math.unsorted_segment_sum(values, lines, count), lines)
+
+    members = line_total(tf.ones_like(found.scores)) + _DOUBTERS
+    support = (line_total(found.scores) + _DOUBTERS * PLAUSIBLE) / members
     steps = tf.abs(found.extras[:, :2]) * tf.cast(in_line, tf.float32)[:, None]
-    is_vertical = tf.math.unsorted_segment_sum(steps[:, 1] - steps[:, 0], lines, line_count) > 0
-    line_ranks = _rank_lines(line_boxes, is_vertical)
-    word_lines = tf.math.unsorted_segment_max(lines, words, tf.shape(word_boxes)[0])
-    along = tf.where(tf.gather(is_vertical, word_lines), word_boxes[:, 1], word_boxes[:, 0])
-    word_ranks = _ranks(tf.gather(line_ranks, word_lines), along)
-    return {"word_ids": tf.gather(word_ranks, words), "line_ids": tf.gather(line_ranks, lines)}
+    names = [tf.cast(each, tf.float32) for each in (words, lines)]
+    return found._replace(
+        scores=found.scores + _CONTEXT * (support - found.scores),
+        extras=tf.stack([*names, steps[:, 1] - steps[:, 0]], axis=1),
+    )
 
 
 def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
@@ -70,33 +94,10 @@ def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.gather(best, order), tf.gather(miss, order)
 
 
-def _groups(following: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each character's group, and each group's box. A run's last character follows itself."""
+def _runs(following: tf.Tensor) -> tf.Tensor:
+    """For each character, one index that its whole run shares. A run's last follows itself."""
     lowest = tf.range(tf.shape(following)[0])  # On the way ahead; it names a run that is a ring.
     for _ in range(_DOUBLINGS):
         lowest = tf.minimum(lowest, tf.gather(lowest, following))
         following = tf.gather(following, following)
-    names, groups = tf.unique(tf.gather(lowest, following))
-    starts = tf.math.unsorted_segment_min(boxes[:, :2], groups, tf.size(names))
-    ends = tf.math.unsorted_segment_max(boxes[:, 2:], groups, tf.size(names))
-    return groups, tf.concat([starts, ends], axis=1)
-
-
-def _rank_lines(boxes: tf.Tensor, is_vertical: tf.Tensor) -> tf.Tensor:
-    """Rows from the top; in a row, from the left, and then vertical lines from the right."""
-    thickness = tf.where(is_vertical, *tf.unstack(box_ops.sizes(boxes), axis=1))
-    levels = boxes[:, 1] + thickness / 2
-    downward = tf.argsort(levels)
-    levels, thickness = tf.gather(levels, downward), tf.gather(thickness, downward)
-    is_new_row = (
-        levels - tf.roll(levels, 1, 0) > tf.minimum(thickness, tf.roll(thickness, 1, 0)) / 2
-    )
-    rows = tf.gather(tf.cumsum(tf.cast(is_new_row, tf.int32)), tf.math.invert_permutation(downward))
-    across = tf.where(is_vertical, -boxes[:, 0], boxes[:, 0])
-    return _ranks(2 * rows + tf.cast(is_vertical, tf.int32), across)
-
-
-def _ranks(major: tf.Tensor, minor: tf.Tensor) -> tf.Tensor:
-    order = tf.argsort(minor, stable=True)
-    order = tf.gather(order, tf.argsort(tf.gather(major, order), stable=True))
-    return tf.math.invert_permutation(order)
+    return tf.gather(lowest, following)

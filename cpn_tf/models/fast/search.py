@@ -13,6 +13,7 @@ from cpn_tf.inference.candidates import Candidates, suppress
 from cpn_tf.inference.loops import concat_map
 from cpn_tf.inference.picture import Picture, View, round_up, swapped
 from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.models.fast import linking
 from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
 
 FIRST_VIEW_PIXELS = 640 * 480
@@ -34,10 +35,14 @@ Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 
 def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
-    wanted_score, threshold = (
-        threshold,
-        tf.minimum(threshold, _SURE),
-    )  # It must not steer the search.
+    # The threshold must steer neither the search nor the scores.
+    found = find_candidates(network, picture, tf.minimum(threshold, linking.PLAUSIBLE))
+    found = linking.link(suppress(found, _NMS_IOU, voters_over=linking.PLAUSIBLE))
+    return found.where(found.scores > threshold)
+
+
+def find_candidates(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
+    """The boxes of all cells that score over `threshold`, several for each character."""
     size = tf.cast(picture.size, tf.float32)
     scale = _first_scale(size)
     pixels = picture.view(scale).window(tf.zeros(2), round_up(size * scale, STRIDES[-1]))
@@ -60,8 +65,7 @@ def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) ->
         (scale, _tiles_wanted(small_print, found, size, scale), found),
         shape_invariants=(scale.shape, tf.TensorShape([None, None]), found.shape_invariants()),
     )
-    found = Candidates.concat(found, huge)
-    return suppress(found.where(found.scores > wanted_score), _NMS_IOU)
+    return Candidates.concat(found, huge)
 
 
 def _first_scale(size: tf.Tensor) -> tf.Tensor:

@@ -1,13 +1,14 @@
 """Backbones. ImageNet layers are named as in timm and torchvision, behind a prefix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 from keras import KerasTensor, layers
 
 from cpn_tf.models.fast.network import trunk
-from cpn_tf.models.fast.settings import FastSettings
+from cpn_tf.models.fast.settings import PLAIN, FastSettings
 from cpn_tf.models.layers import ConvNorm
+from cpn_tf.models.namecard.settings import NamecardSettings
 
 RESNET_DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3), "resnet101": (3, 4, 23, 3)}
 _VGG_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
@@ -28,11 +29,11 @@ def shape_of(backbone: str) -> Shape:
     return Shape((16,), 512, 0 if backbone in RESNET_DEPTHS else 1024)
 
 
-def build_backbone(backbone: str, name: str) -> keras.Model:
+def build_backbone(settings: NamecardSettings, name: str) -> keras.Model:
     """From RGB of 0 to 255 to the feature maps. Batch norm is frozen."""
     pixels, prefix = keras.Input((None, None, 3)), f"{name}_"
-    if backbone == "light":
-        return keras.Model(pixels, _light(pixels, prefix), name=name)
+    if (backbone := settings.backbone) == "light":
+        return keras.Model(pixels, _light(pixels, settings.residual, prefix), name=name)
     pairs = list(zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True))
     x = layers.Rescaling([1 / 255 / d for _, d in pairs], [-m / d for m, d in pairs])(pixels)
     x = _vgg16(x, prefix) if backbone == "vgg16" else _resnet(x, backbone, prefix)
@@ -86,9 +87,10 @@ def relu_conv(filters: int, size: int | tuple[int, int], name: str) -> layers.Co
     )
 
 
-def _light(pixels: KerasTensor, prefix: str) -> list[KerasTensor]:
+def _light(pixels: KerasTensor, residual: bool, prefix: str) -> list[KerasTensor]:
     """cpn-fast's pyramid, then wide kernels, since a line is far longer than a character."""
-    finest, *coarser = trunk(pixels, FastSettings(frozen_norm=True), prefix)
+    settings = replace(FastSettings() if residual else PLAIN, frozen_norm=True)
+    finest, *coarser = trunk(pixels, settings, prefix)
     context = None
     for stride, features in zip((32, 16, 8), reversed(coarser), strict=True):
         if context is not None:

@@ -61,12 +61,12 @@ def build_network(
     """
     shape = backbones.shape_of(settings.backbone)
     pixels, rois = keras.Input((None, None, 3), name="pixels"), keras.Input((None, 4), name="rois")
-    maps = tf.nest.flatten(backbones.build_backbone(settings.backbone, "backbone")(pixels))
+    maps = tf.nest.flatten(backbones.build_backbone(settings, "backbone")(pixels))
     rpn = _rpn(maps[-1].shape[-1], shape.rpn_width, len(settings.anchors) // 2)
     pooled = RoiPooling(shape.strides, settings.roi_margin, name="roi_pooling")(maps, rois)
     outputs = [*rpn(maps[-1]), *_head(pooled.shape[1:], settings.backbone, class_count)(pooled)]
     if with_draft:
-        outputs += tf.nest.flatten(backbones.build_backbone(settings.backbone, "draft")(pixels))
+        outputs += tf.nest.flatten(backbones.build_backbone(settings, "draft")(pixels))
     return keras.Model([pixels, rois], outputs, name="namecard")
 
 

@@ -10,6 +10,7 @@ BACKBONES = ("resnet101", "resnet50", "resnet18", "vgg16", "light")
 @dataclass(frozen=True)
 class NamecardSettings:
     backbone: str = option("resnet101", "light is cpn-fast's trunk", BACKBONES)
+    residual: bool = option(True, "whether light has that trunk's residual blocks")
     backbone_weights: str = option(
         "auto", "a Hugging Face name, a safetensors file, for light a model, or random"
     )
