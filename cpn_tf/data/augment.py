@@ -91,7 +91,7 @@ def recolour(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Changes hue, saturation, contrast and polarity, and now and then blurs."""
     mixing = np.eye(3)[rng.permutation(3) if rng.random() < 0.4 else slice(None)]
     mixing = 1 / 3 + (mixing - 1 / 3) * (0 if rng.random() < 0.08 else rng.uniform(0.5, 1.3))
-    gain = log_uniform(rng, 0.5, 1.35) * (-1 if rng.random() < 0.15 else 1)
+    gain = log_uniform(rng, 0.42, 1.35) * (-1 if rng.random() < 0.15 else 1)
     offset = 128 * (1 - gain) + rng.normal(0, 18) + rng.normal(0, 5, 3)
     pixels = cv2.transform(pixels, np.column_stack([mixing * gain, offset]))
     if rng.random() < 0.1:

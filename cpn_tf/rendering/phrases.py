@@ -16,6 +16,7 @@ fire door keep clear push pull sale free quick express market bakery pharmacy mu
 office warning danger caution no entry private welcome jazz quiz zone box taxi bus station kiosk
 grill little mill hill will village city illinois limit filling wifi milk coffee tea bar shop
 a I of to in & the for"""
+_SHORT_WORDS = "at by go in is it no of on or to up we"
 _COMMON_CHINESE = (
     "一二三四五六七八九十人大小中上下口工山川日月水火木金土心生天文子女手出入公司店行路街市区區号號"
     "门門车車电電话話美食品茶饭飯面麵餐馆館酒药藥医醫院银銀学學校园園家国國台北南东東西新华華安全"
@@ -105,5 +106,10 @@ def number_line(rng: np.random.Generator, length: int) -> str:
     return line
 
 
-def lone_character(rng: np.random.Generator) -> str:
-    return pick(rng, string.ascii_uppercase + string.digits * 3)
+def short_text(rng: np.random.Generator) -> str:
+    """A lone character, or a word or number of two."""
+    letter = pick(rng, string.ascii_letters)
+    word = pick(rng, _SHORT_WORDS.split())
+    return pick(
+        rng, [letter, word, word.upper(), *(fill(rng, s) for s in ("@", "@", "#", "#", "##"))]
+    )

@@ -11,7 +11,7 @@ from cpn_tf.rendering.canvas import Canvas, Ink, project, translation
 from cpn_tf.rendering.fonts import FontLibrary
 from cpn_tf.rendering.phrases import pick
 from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
-from cpn_tf.rendering.typesetting import Block, TextStyle, dotted, emboldened, typeset
+from cpn_tf.rendering.typesetting import Block, TextStyle, dotted, emboldened, stencilled, typeset
 
 _CHINESE_SHARE = 0.36
 
@@ -21,7 +21,7 @@ def put_up(
 ) -> None:
     """Adds a sign with letters of `size` pixels to the em, if there is room for it."""
     chinese = bool(fonts.chinese) and rng.random() < _CHINESE_SHARE
-    is_oblique = size > 16 and rng.random() < (0.25 if chinese else 0.07)
+    is_oblique = size > 14 and rng.random() < (0.3 if chinese else 0.07)
     block = _lettering(rng, fonts, size, canvas.size[0] * (1 + is_oblique / 2), chinese)
     if not block:
         return
@@ -60,8 +60,8 @@ def _lettering(
     fitting = room / size * (1 if chinese or vertical else 1.8 / stretch)
     length = int(np.clip(fitting * rng.uniform(0.4, 1), 2, 10 if chinese else 24))
     count = int(rng.integers(1, 2 + min(3, int(room / size / 3)) + (size < 9) * 4))
-    if rng.random() < 0.05:
-        lines = [phrases.chinese_word(rng, 1) if chinese else phrases.lone_character(rng)]
+    if rng.random() < (0.05 if chinese else 0.1):
+        lines = [phrases.chinese_word(rng, 1) if chinese else phrases.short_text(rng)]
     else:
         latin = phrases.number_line if rng.random() < 0.15 else phrases.english_line
         line = phrases.chinese_line if chinese else latin
@@ -75,12 +75,16 @@ def _lettering(
         stretch=stretch,
         align=pick(rng, [0, 0.5]),
         vertical=vertical,
-        space=log_uniform(rng, 0.17, 0.45),
+        space=log_uniform(rng, 0.15, 0.42),
         arch=rng.normal(0, 0.1) * (rng.random() < 0.08),
+        kerning=rng.uniform(0, 0.11),
+        wobble=tuple(rng.exponential(pick(rng, [0, 0, 0, 0, 0.02, 0.04]), 11)),
     )
     block = typeset(lines, style)
     if block and size > 30 and rng.random() < 0.03:
         return dotted(block, max(3, round(size / (16 if chinese else 11))))
+    if block and size > 24 and not chinese and rng.random() < 0.04:
+        return stencilled(block, max(1, round(size / rng.uniform(14, 25))))
     if block and size > 24 and rng.random() < (0.4 if chinese else 0.2):
         return emboldened(block, int(size / rng.uniform(22, 45)) + 1)
     return block
@@ -89,11 +93,9 @@ def _lettering(
 def _view(rng: np.random.Generator, size: np.ndarray, is_oblique: bool) -> np.ndarray:
     degrees, skew = pick(rng, [(1, 0.02), (1, 0.02), (1, 0.02), (3, 0.08), (4, 0.18), (14, 0.1)])
     view = surfaces.viewpoint(rng, size, degrees, skew)
-    if is_oblique:  # Along the street: uprights stay upright, and rows narrow and climb.
-        return (
-            np.array([[rng.uniform(0.3, 0.75), 0, 0], [rng.normal(0, 0.33), 1, 0], [0, 0, 1]])
-            @ view
-        )
+    if is_oblique:  # Along the street, rows narrow and climb; from below, uprights lean too.
+        narrowing, climb, lean = rng.uniform(0.25, 0.75), rng.normal(0, 0.38), rng.laplace(0, 0.09)
+        return np.array([[narrowing, lean, 0], [climb, 1, 0], [0, 0, 1]]) @ view
     slant = -rng.uniform(0.12, 0.35) * (rng.random() < 0.06)
     return np.array([[1, slant, 0], [0, 1, 0], [0, 0, 1]]) @ view
 
@@ -137,6 +139,8 @@ def _ink(
     ink = Ink(surfaces.shaded(rng, colour, pick(rng, [0, 5, gap / 4]) * (finish >= 0.12)))
     if size < 18 or finish < 0.12:
         return ink
+    if finish > 0.96:  # Told from the ground by its hue alone.
+        return Ink(ground + rng.permutation([1, -1, 0]) * (rng.uniform(18, 60) + noise))
     if finish < 0.17:  # Several colours.
         stripes = [surfaces.contrasting(rng, ground, gap) for _ in range(rng.integers(2, 7))]
         ink = Ink(np.repeat(stripes, 8, axis=0)[None])
@@ -152,12 +156,15 @@ def _ink(
         ink = dataclasses.replace(ink, outline=width, outline_colour=edge)
         if rng.random() < 0.25 and not ink.relief:  # Hollow letters.
             ink = dataclasses.replace(ink, colour=ground, outline_colour=colour)
-    if rng.random() < 0.2:
+    if rng.random() < 0.24:
+        stands_off = rng.random() < 0.3  # From the wall, so that its shadow falls far away.
+        offset = rng.uniform(-1, 1, 2) * size * (0.25 if stands_off else 0.08)
         ink = dataclasses.replace(
             ink,
-            shadow=tuple(np.rint(rng.uniform(-0.08, 0.08, 2) * size).astype(int).tolist()),
-            shadow_colour=pick(rng, [ground, colour]) * rng.uniform(0.1, 0.6),
-            shadow_blur=pick(rng, [0, size / 30]),
+            shadow=tuple(np.rint(offset).astype(int).tolist()),
+            shadow_colour=(ground if stands_off else pick(rng, [ground, colour]))
+            * rng.uniform(0.1, 0.6),
+            shadow_blur=size / rng.uniform(22, 60) * (stands_off or rng.random() < 0.5),
         )
     if rng.random() < 0.15:
         flakes = surfaces.clouds(rng, (128, 128), int(rng.integers(12, 128)))

@@ -1,6 +1,7 @@
 """Setting lines of text into a coverage mask, keeping each glyph's outline and membership."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +12,7 @@ from cpn_tf.rendering.fonts import Font, Glyph, glyph
 
 # Glyphs are drawn at the next of these sizes and shrunk, so that the glyph cache is used.
 _DRAWN_SIZES = (*range(11, 21), 24, 32, 48, 72, 110, 160)
+_KERNED = re.compile(r"[AL][TVWY]|[FPTVWY][AJ.,]|[TVWY][acegorsu]|[rvwy][.,]|f[filt]")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class TextStyle:
     vertical: bool = False
     space: float = 0.3  # Ems between words.
     arch: float = 0.0  # How far a line's ends fall below its middle, as a share of its length.
+    kerning: float = 0.0  # Ems by which pairs such as AV and To close up.
+    wobble: tuple[float, ...] = (0.0,)  # Ems added after each character in turn, as if set by hand.
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,19 @@ def emboldened(block: Block, extra: int) -> Block:
     return dataclasses.replace(block, mask=mask, hulls=hulls)
 
 
+def stencilled(block: Block, bridge: int) -> Block:
+    """With a gap of `bridge` pixels down the middle of each wide character."""
+    mask = block.mask.copy()
+    for x1, y1, x2, y2 in (box_ops.around(hull).astype(int) for hull in block.hulls):
+        if x2 - x1 > 6 * bridge:
+            mask[max(0, y1) : y2 + 1, (x1 + x2) // 2 - bridge : (x1 + x2) // 2] = 0
+    return dataclasses.replace(block, mask=mask)
+
+
 def dotted(block: Block, pitch: int) -> Block:
     """As a display of lamps `pitch` pixels apart shows it, unless that would lose a character."""
     padded = np.pad(block.mask, [(0, -length % pitch) for length in block.mask.shape])
-    is_lit = padded.reshape(len(padded) // pitch, pitch, -1, pitch).mean(axis=(1, 3)) > 105
+    is_lit = padded.reshape(len(padded) // pitch, pitch, -1, pitch).mean(axis=(1, 3)) > 80
     centres = (np.argwhere(is_lit)[:, ::-1] + 0.5) * pitch
     corners = 0.4 * pitch * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     hulls = []
@@ -113,7 +126,7 @@ def dotted(block: Block, pitch: int) -> Block:
 def _set_line(line: str, style: TextStyle, em: int) -> tuple[list[_Placed], float]:
     """Each glyph's top left, from a pen that starts at zero, and the line's length."""
     placed, pen, word = [], 0.0, 0
-    for character in line:
+    for index, character in enumerate(line):
         if character == " ":
             pen += (style.space + max(0.0, 1.6 * style.tracking)) * em
             word += 1
@@ -125,4 +138,6 @@ def _set_line(line: str, style: TextStyle, em: int) -> tuple[list[_Placed], floa
             else:
                 placed.append(_Placed(character, drawn, pen + x, y, word))
                 pen += max(drawn.advance + style.tracking * em, 0.8 * drawn.advance)
+                pen += style.wobble[index % len(style.wobble)] * em
+                pen -= style.kerning * em * bool(_KERNED.match(line, index))
     return placed, pen

@@ -17,7 +17,7 @@ _WEIGHTS = {
     "class": 0.7,
     "neighbour": 0.25,
     "join": 0.2,
-    "small_print": 0.2,
+    "small_print": 0.35,
 }
 _CLASS_WEIGHTS = {NUMBER: 4.0, SYMBOL: 2.0}  # Or every doubtful 0, 1 and 5 is called a letter.
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits

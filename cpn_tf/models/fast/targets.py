@@ -5,7 +5,7 @@ import numpy as np
 from cpn_tf import boxes as box_ops
 from cpn_tf.labels.sample import NO_GROUP, Annotation
 from cpn_tf.models.fast.network import SMALL_PRINT_LEVEL, STRIDES
-from cpn_tf.scripts import SYMBOL
+from cpn_tf.scripts import CHINESE, SYMBOL
 
 BACKGROUND, IGNORED = -1, -2  # In `owners`, beside the indices of characters.
 UNKNOWN = -1.0  # In `joins` and `small_print`, beside 0 and 1.
@@ -15,6 +15,7 @@ _MIDDLE = 0.2  # Cells within this share of its size from its centre answer for 
 # Text whose characters average fewer pixels is too small to box, and asks for a closer look.
 _LEGIBLE = 4.5
 _SMALL_PRINT = (10.5, 12.5)  # Between the two, either answer is right.
+_CHINESE_DETAIL = 0.9
 _MIN_VISIBLE = 0.75
 MAX_CHARACTERS = 512  # In one crop; any more are ignored.
 _AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
@@ -54,8 +55,10 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
 
 
 def _text_sizes(text: Annotation) -> np.ndarray:
-    """For each character, the mean long side of the letters in its line or word."""
-    sides = box_ops.long_sides(text.boxes)
+    """For each character, the mean size of the letters in its line or word."""
+    # Chinese needs more pixels, and both of its sides.
+    compact = _CHINESE_DETAIL * np.sqrt(box_ops.areas(text.boxes))
+    sides = np.where(text.labels == CHINESE, compact, box_ops.long_sides(text.boxes))
     ids = np.where(text.line_ids != NO_GROUP, 2 * text.line_ids, 2 * text.word_ids + 1)
     groups = np.unique(np.where(ids < 0, -1 - np.arange(len(ids)), ids), return_inverse=True)[1]
     weights = np.where(text.labels == SYMBOL, 1e-3, 1)
