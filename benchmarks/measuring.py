@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import re
 import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.peers import megabytes
 from cpn_tf import Detections, load
 from cpn_tf.startup import import_tensorflow
 
@@ -26,13 +26,17 @@ def timed(call, inputs):
 
 
 def run_peer(python, name, paths):
-    """Like `timed`, for one of `peers.PEERS`, in the environment of `python`."""
+    """Like `timed`, for one of `peers.PEERS`, in the environment of `python`; then its peak MB."""
     command = [python, Path(__file__).with_name("peers.py"), name]
     said = subprocess.check_output(command, input=json.dumps(list(map(str, paths))), text=True)
     reply = json.loads(said.splitlines()[-1])
-    tables = [np.reshape(rows, (-1, 5)).astype(np.float32) for rows in reply["boxes"]]
-    found = [Detections(t[:, :4], t[:, 4], np.full(len(t), ""), 0, 0) for t in tables]
-    return found, reply["seconds"]
+    return list(map(as_detections, reply["boxes"])), reply["seconds"], reply["peak"]
+
+
+def as_detections(rows):
+    """From rows of a box and its score."""
+    table = np.reshape(rows, (-1, 5)).astype(np.float32)
+    return Detections(table[:, :4], table[:, 4], np.full(len(table), ""), 0, 0)
 
 
 def in_fresh_process(model, paths):
@@ -42,9 +46,6 @@ def in_fresh_process(model, paths):
 
 
 def _detect_and_weigh(model, paths):
-    def megabytes(field):
-        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
     import_tensorflow()
     imported = megabytes("VmRSS")
-    return *timed(load(model).detect, paths), imported, megabytes("VmHWM")
+    return *timed(load(model).detect, paths), imported, megabytes()

@@ -66,7 +66,7 @@ def main():
             detect = partial(cpn_tf.load(model).detect, threshold=0, max_detections=1000)
             record(name, *timed(detect, paths))
     for name in BASELINES:
-        record(name, *run_peer(options.peer_python, name, paths))
+        record(name, *run_peer(options.peer_python, name, paths)[:2])
 
     options.output_dir.mkdir(parents=True, exist_ok=True)
     figures = {"figure4": ["CPN, K = 4", "cpn-fast", *BASELINES]}

@@ -5,14 +5,22 @@ Reads picture paths as JSON on standard input, and prints its results as JSON.
 
 import json
 import re
+import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 MAX_PROPOSALS = 1000
+
+
+def megabytes(field="VmHWM", process="self"):
+    """A process's peak memory or, with "VmRSS", its present memory. Linux only."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1000
 
 
 def rapidocr(characters=True, reads=True):
@@ -121,7 +129,8 @@ def main():
         found = find(path)
         seconds.append(time.perf_counter() - start)
         boxes.append(np.asarray(found, float).tolist())
-    print(json.dumps({"boxes": boxes, "seconds": seconds}))
+    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000  # Tesseract.
+    print(json.dumps({"boxes": boxes, "seconds": seconds, "peak": max(megabytes(), children)}))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ python -m benchmarks.speed --data=data/icdar2013/val --peer_python=.venv-ocr/bin
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,8 @@ from PIL import Image
 from tabulate import tabulate
 
 import cpn_tf
-from benchmarks.measuring import in_fresh_process, run_peer, timed
+from benchmarks.measuring import as_detections, in_fresh_process, run_peer, timed
+from benchmarks.peers import megabytes
 from benchmarks.serving_process import serving
 from cpn_tf import export
 from cpn_tf.evaluation import metrics
@@ -28,6 +30,7 @@ PEERS = {
 }
 SIZES = {"640x480": (640, 480), "12 MP": (4000, 3000)}
 COPIES = 6  # Of the set's pictures, at each of those sizes.
+BATCH = 40  # The fewest pictures given to one run of the command line.
 
 
 def resized(paths, size, folder):
@@ -38,13 +41,24 @@ def resized(paths, size, folder):
     return copies
 
 
-def command_line(model, paths):
-    """Seconds to the first line, and for each further picture."""
-    command = [sys.executable, "-m", "cpn_tf.detect", f"--model={model}", *paths]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        stamps = [time.perf_counter() for _ in process.stdout]
-    return stamps[0] - start, (stamps[-1] - stamps[0]) / (len(stamps) - 1)
+def command_line(model, groups):
+    """Like a peer's run, then the seconds to the first line.
+
+    Pictures overlap, so each is given the mean time between its group's lines.
+    """
+    found, seconds, peak = [], [], 0
+    for paths in groups:
+        batch = paths * -(-BATCH // len(paths))
+        command = [sys.executable, "-m", "cpn_tf.detect", f"--model={model}", *batch]
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            lines = [(process.stdout.readline(), time.perf_counter()) for _ in batch]
+            peak = max(peak, megabytes(process=process.pid))
+        for line, _ in lines[: len(paths)]:
+            rows = json.loads(line)["detections"]
+            found.append(as_detections([[*row["box"], row["score"]] for row in rows]))
+        seconds += [(lines[-1][1] - lines[1][1]) / (len(batch) - 2)] * len(paths)
+    return found, seconds, peak, lines[0][1] - start
 
 
 def main():
@@ -53,45 +67,43 @@ def main():
     parser.add_argument("--model", default="cpn-fast")
     parser.add_argument("--peer_python", required=True, help="has rapidocr and onnxruntime")
     options = parser.parse_args()
-    detector = cpn_tf.load(options.model)
-    samples = read_set_at(options.data, detector.level).samples
+    level = cpn_tf.load(options.model).level
+    samples = read_set_at(options.data, level).samples
     paths, runs = [sample.image for sample in samples], {}
 
     with tempfile.TemporaryDirectory() as scratch:
         groups = [paths, *(resized(paths, size, Path(scratch)) for size in SIZES.values())]
         everything = [path for group in groups for path in group]
         export.main([f"--model={options.model}", f"--export_dir={scratch}/export"])
-        with serving(f"{scratch}/export") as (url, _):
-            ways = {
-                "Python": detector,
-                "SavedModel": cpn_tf.load(f"{scratch}/export"),
-                "REST": cpn_tf.client.Client(url),
-            }
-            for name, way in ways.items():
-                runs[name] = timed(way.detect, everything)
-        for name in PEERS[detector.level]:
+        for name, model in ("Python", options.model), ("SavedModel", f"{scratch}/export"):
+            found, seconds, _, peak = in_fresh_process(model, everything)
+            runs[name] = found, seconds, peak
+        with serving(f"{scratch}/export") as (url, server):
+            found, seconds = timed(cpn_tf.client.Client(url).detect, everything)
+            runs["REST"] = found, seconds, megabytes(process=server.pid)
+        *runs["Command line"], start_up = command_line(options.model, groups)
+        for name in PEERS[level]:
             if name != "Tesseract" or shutil.which("tesseract"):
                 runs[name] = run_peer(options.peer_python, name, everything)
-        start_up, further = command_line(options.model, paths)
-        memory = [in_fresh_process(options.model, group)[2:] for group in (paths, groups[-1])]
+        imported, large_peak = in_fresh_process(options.model, groups[-1])[2:]
 
     splits = np.cumsum([len(group) for group in groups[:-1]])
-    baseline = np.median(runs[PEERS[detector.level][0]][1][: len(paths)])
+    baseline = np.median(runs[PEERS[level][0]][1][: len(paths)])
     rows = []
-    for name, (found, seconds) in runs.items():
+    for name, (found, seconds, peak) in runs.items():
         medians = [np.median(part) for part in np.split(seconds, splits)]
         results = [(each, sample.annotation) for each, sample in zip(found, samples, strict=False)]
         f1 = 100 * metrics.match(results).at(0)["f1"]
-        rows.append([name, f1, *(1000 * median for median in medians), baseline / medians[0]])
-    headers = ["", "F1", "set, ms", *(f"{name}, ms" for name in SIZES), "times faster"]
+        times = [1000 * median for median in medians]
+        rows.append([name, f1, *times, baseline / medians[0], round(peak)])
+    headers = ["", "F1", "set, ms", *(f"{name}, ms" for name in SIZES), "times faster", "peak MB"]
     print(tabulate(rows, headers, "github", floatfmt=".1f"))
     for name in "SavedModel", "REST":
         pairs = zip(runs["Python"][0], runs[name][0], strict=True)
         same = sum(a.to_dict() == b.to_dict() for a, b in pairs)
         print(f"{name} gives Python's JSON on {same} of {len(everything)} pictures")
-    print(f"Command line: {start_up:.1f} s to the first line, then {1000 * further:.1f} ms each")
-    for name, (imported, peak) in zip(("the set", "12 MP"), memory, strict=True):
-        print(f"Peak memory on {name}: {peak - imported:.0f} MB above TensorFlow's {imported:.0f}")
+    print(f"The command line takes {start_up:.1f} s to its first line")
+    print(f"Peak memory on 12 MP: {large_peak - imported:.0f} MB above TensorFlow's {imported:.0f}")
 
 
 if __name__ == "__main__":

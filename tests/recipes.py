@@ -7,7 +7,7 @@ TINY = {
     "fast": "--widths=8,8,8,8,8 --trunk_blocks=0,0,0,0 --pyramid_blocks=0,1,0,0"
     " --crop_size=64 --batch_size=4",
     "published": "--architecture=published --batch_size=12 --scales=2 --top_side=96",
-    "namecard": "--architecture=namecard --backbone=light --residual=false --training=joint"
+    "namecard": "--architecture=namecard --backbone=light --training=joint"
     " --crop=192,96 --long_side=256 --fit_anchors=3 --proposals=16 --training_rois=16"
     " --batch_size=2",
 }

@@ -95,6 +95,18 @@ def test_links_give_words_and_lines_in_reading_order():
     assert ids["line_ids"].numpy().tolist() == [0, 0, 0, 1, 1, 2, 2]
 
 
+@pytest.mark.parametrize("slope", [-0.1, 0.04])
+def test_a_tilted_page_reads_from_the_top_even_among_faint_boxes(slope):
+    rows = [(0, 40), (0, 40), (30, 40), (0, 10), (0, 40)]  # The first and last column of each.
+    places = [(column, row) for row, span in enumerate(rows) for column in range(*span)]
+    following = {i: i + 1 for i in range(len(places) - 1) if places[i][1] == places[i + 1][1]}
+    centres = [[10 * x, 100 + 13 * y + slope * 10 * x] for x, y in places]
+    faint = [[500, y] for y in range(50, 200, 2)]
+    scores = [0.9] * len(centres) + [0.1] * len(faint)
+    ids = reading_order.number(linked(centres + faint, following, following, scores))["line_ids"]
+    assert ids.numpy()[: len(places)].tolist() == [row for _, row in places]
+
+
 def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():
     centres = [[10, 10], [20, 10], [30, 10], [40, 10], [50, 10], [90, 90], [10, 90]]
     following, scores = {0: 1, 1: 2, 2: 3, 3: 4}, [0.9, 0.9, 0.5, 0.9, 0.9, 0.5, 0.1]

@@ -197,14 +197,16 @@ def test_blocks_added_to_a_trained_model_change_nothing_at_first(scenes, finishe
     pixels, before = batches.share(0)["pixels"].astype(np.float32), plan.start.network()
     assert learner.network.count_params() > before.count_params()
     np.testing.assert_allclose(learner.network(pixels)["cells"], before(pixels)["cells"], atol=1e-4)
+    with pytest.raises(InputError, match="would drop its trained residual_pyramid8"):
+        prepare("fast", scenes, more[0], "--pyramid_blocks=0,0,0,0")
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_photo_turned_into_a_background_has_its_text_ignored(seed):
     pixels = np.zeros((64, 64, 3), np.uint8)
-    pixels[5:15, 20:50] = 255
+    pixels[5:35, 20:50] = 255
     rng = np.random.default_rng(seed)
-    turned, text = augment.as_background(rng, pixels, Annotation.of([20, 5, 50, 15]))
+    turned, text = augment.as_background(rng, pixels, Annotation.of([33, 5, 37, 35]))
     rows, columns = turned[..., 0].nonzero()
     assert len(text) == 0 and not np.array_equal(turned, pixels)
     assert text.ignored.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]

@@ -5,11 +5,10 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from cpn_tf import boxes as box_ops
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.data.mixture import Draw
 from cpn_tf.inference.picture import View
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.rendering.phrases import pick
-from cpn_tf.rendering.surfaces import log_uniform
 
 # The name-card paper's section III-A: 4 x 4 x 4 x 4 variants of each card.
 PAPER_GRID = (
@@ -62,7 +61,11 @@ def as_background(
 ) -> tuple[np.ndarray, Annotation]:
     """A square crop mirrored or turned, its text ignored: new clutter from the same few photos."""
     orientation, size = int(rng.integers(2, 9)), pixels.shape[1::-1]
-    ignored = box_ops.to_upright(np.concatenate([text.boxes, text.ignored]), size, orientation)
+    # Squares, because a thin region is taken to hold only small characters.
+    squares = box_ops.from_centres(
+        box_ops.centres(text.boxes), box_ops.long_sides(text.boxes)[:, None]
+    )
+    ignored = box_ops.to_upright(np.concatenate([squares, text.ignored]), size, orientation)
     pixels = pixels.transpose(1, 0, 2) if orientation > 4 else pixels
     flips = [orientation in axis for axis in (box_ops.FLIPS_Y, box_ops.FLIPS_X)]
     pixels = np.flip(pixels, tuple(np.flatnonzero(flips)))

@@ -40,8 +40,8 @@ class Candidates(NamedTuple):
 def suppress(found: Candidates, iou: float, voters_over: float | None = None) -> Candidates:
     """Non-maximum suppression, in time that grows about as the number of boxes does.
 
-    With `voters_over`, a survivor's box and extras are averaged with those of the boxes that
-    nearly coincide with it and score over that.
+    With `voters_over`, boxes that score over it and nearly coincide with a survivor are averaged
+    into its box and extras.
     """
 
     def survivors(own: tf.Tensor, near: tf.Tensor) -> Candidates:
@@ -51,18 +51,20 @@ def suppress(found: Candidates, iou: float, voters_over: float | None = None) ->
         winners = rivals.take(tf.gather(kept, tf.where(is_own)[:, 0]))
         if voters_over is None:
             return winners
-        return _averaged(winners, rivals.where(rivals.scores > voters_over))
+        return _averaged(winners, rivals, voters_over)
 
     reach = box_ops.from_centres(box_ops.centres(found.boxes), 1.5 * box_ops.sizes(found.boxes))
     return map_bands(survivors, reach, per_band=512)
 
 
-def _averaged(winners: Candidates, voters: Candidates) -> Candidates:
+def _averaged(winners: Candidates, rivals: Candidates, voters_over: float) -> Candidates:
+    voters = rivals.where(rivals.scores > voters_over)
     agree = box_ops.pairwise_iou(winners.boxes, voters.boxes) > _VOTING_IOU
     weights = tf.cast(agree, tf.float32) * tf.square(voters.scores)
     total = tf.reduce_sum(weights, axis=1, keepdims=True)
+    moves = (winners.scores[:, None] > voters_over) & (total > 0)
     boxes, extras = (
-        tf.where(total > 0, tf.math.divide_no_nan(weights @ theirs, total), own)
+        tf.where(moves, weights @ theirs / total, own)
         for own, theirs in ((winners.boxes, voters.boxes), (winners.extras, voters.extras))
     )
     return winners._replace(boxes=boxes, extras=extras)

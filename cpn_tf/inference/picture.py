@@ -8,8 +8,10 @@ import tensorflow as tf
 from cpn_tf import boxes as box_ops
 from cpn_tf import images
 from cpn_tf.inference import decoding
+from cpn_tf.inference.loops import concat_map
 
 _MAX_JPEG_HALVINGS = 3
+_STRIP_ROWS = 512
 
 
 def swapped(pair: tf.Tensor) -> tf.Tensor:
@@ -20,6 +22,22 @@ def swapped(pair: tf.Tensor) -> tf.Tensor:
 def round_up(size: tf.Tensor, multiple: int) -> tf.Tensor:
     """Float lengths as int32 multiples of `multiple`; a rounding error does not add one."""
     return tf.maximum(1, tf.cast(tf.math.ceil(size / multiple - 1e-3), tf.int32)) * multiple
+
+
+def _averaged(pixels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Bytes reduced to `size`, in strips, as the op's floats take four times the room."""
+    width, height = tf.unstack(size)
+    step = tf.shape(pixels)[0] // height
+
+    def strip(index: tf.Tensor) -> tf.Tensor:
+        top = index * _STRIP_ROWS
+        rows = tf.minimum(_STRIP_ROWS, height - top)
+        part = pixels[top * step : (top + rows) * step]
+        averages = tf.image.resize(part, [rows, width], "area")
+        return tf.reshape(tf.cast(averages + 0.5, tf.uint8), [-1])
+
+    strips = concat_map(strip, (height + _STRIP_ROWS - 1) // _STRIP_ROWS)
+    return tf.reshape(strips, [height, width, 3])
 
 
 @dataclass(frozen=True)
@@ -79,11 +97,9 @@ class Picture:
         # A remainder of under one reduced pixel is dropped, so that the factor is exact.
         reduced = tf.maximum(1, self._stored_size // wanted)
         width, height = tf.unstack(reduced * tf.bitwise.left_shift(1, halvings - jpeg_halvings))
-        pixels = pixels[:height, :width]
+        pixels = tf.ensure_shape(pixels[:height, :width], [None, None, 3])
         pixels = tf.cond(
-            halvings > jpeg_halvings,
-            lambda: tf.cast(tf.image.resize(pixels, swapped(reduced), "area") + 0.5, tf.uint8),
-            lambda: pixels,
+            halvings > jpeg_halvings, lambda: _averaged(pixels, reduced), lambda: pixels
         )
         flips = tf.stack(
             [

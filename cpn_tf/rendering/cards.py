@@ -7,12 +7,12 @@ import numpy as np
 
 from cpn_tf import boxes as box_ops
 from cpn_tf import scripts
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.contacts import invent_contact
 from cpn_tf.rendering.fonts import Font, FontLibrary, covers
-from cpn_tf.rendering.phrases import pick
-from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
+from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 LONG_SIDE = 768

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from cpn_tf import boxes as box_ops
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.rendering import lookalikes, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, project, translation
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.phrases import pick
-from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
+from cpn_tf.rendering.surfaces import Backgrounds
 
 
 class Thing(NamedTuple):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpn_tf.rendering.phrases import chinese_word, english_word, fill, pick
+from cpn_tf.chance import pick
+from cpn_tf.rendering.phrases import chinese_word, english_word, fill
 
 _SURNAMES = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐許韓馮鄧曹彭曾蕭張陳黃劉"
 _SYLLABLES = """an bo chen da el fei gar han ing jia kel li mar nor ol pei qi ros son tan ul ven

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.phrases import pick
-from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
+from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 SIDE = 384

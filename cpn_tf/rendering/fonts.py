@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cpn_tf.chance import pick
 from cpn_tf.errors import InputError
-from cpn_tf.rendering.phrases import pick
 
 SYSTEM_FOLDERS = (
     "/usr/share/fonts",

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from cpn_tf.chance import pick
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.phrases import pick
 
 _INK = (255,)
 

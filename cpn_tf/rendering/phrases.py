@@ -3,13 +3,11 @@
 import functools
 import re
 import string
-from collections.abc import Sequence
 from pydoc_data.topics import topics
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
+from cpn_tf.chance import pick
 
 _SIGN_WORDS = """exit open closed hotel cafe pizza bank parking stop way road street avenue lane
 fire door keep clear push pull sale free quick express market bakery pharmacy museum library
@@ -27,10 +25,6 @@ _NUMBER_SHAPES = (
     "###-####", "(0#) ####-####", "0###-###-###", "#,###", "No.##", "@##", "@#", "#@", "@@-####",
     "£#.##", "##-##", "+## ### ####", "##kg", "#m", "1#", "19##", "20##",
 )  # fmt: skip
-
-
-def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[int(rng.integers(len(options)))]
 
 
 @functools.cache

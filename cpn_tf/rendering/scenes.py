@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
+from cpn_tf.chance import log_uniform
 from cpn_tf.rendering import clutter, signs, surfaces
 from cpn_tf.rendering.canvas import Canvas, translation
 from cpn_tf.rendering.documents import SIDE, render_document
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
+from cpn_tf.rendering.surfaces import Backgrounds
 
 _SIZE = (SIDE, SIDE)
 

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from cpn_tf import boxes as box_ops
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.rendering import clutter, lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, project, translation
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.phrases import pick
-from cpn_tf.rendering.surfaces import Backgrounds, log_uniform
+from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import Block, TextStyle, dotted, emboldened, stencilled, typeset
 
 _CHINESE_SHARE = 0.36
@@ -139,8 +139,12 @@ def _ink(
     ink = Ink(surfaces.shaded(rng, colour, pick(rng, [0, 5, gap / 4]) * (finish >= 0.12)))
     if size < 18 or finish < 0.12:
         return ink
-    if finish > 0.96:  # Told from the ground by its hue alone.
-        return Ink(ground + rng.permutation([1, -1, 0]) * (rng.uniform(18, 60) + noise))
+    if finish > 0.96:  # Told from the ground mostly by its hue.
+        return Ink(
+            ground
+            + (rng.permutation([1, -1, 0]) + pick(rng, [-0.25, 0.25]))
+            * (rng.uniform(18, 60) + noise)
+        )
     if finish < 0.17:  # Several colours.
         stripes = [surfaces.contrasting(rng, ground, gap) for _ in range(rng.integers(2, 7))]
         ink = Ink(np.repeat(stripes, 8, axis=0)[None])

@@ -8,14 +8,10 @@ import numpy as np
 
 from cpn_tf import boxes as box_ops
 from cpn_tf import images
+from cpn_tf.chance import log_uniform, pick
 from cpn_tf.errors import InputError
-from cpn_tf.rendering.phrases import pick
 
 _LUMA = np.array([0.299, 0.587, 0.114])
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def colour(rng: np.random.Generator) -> np.ndarray:

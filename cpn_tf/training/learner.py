@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from cpn_tf.errors import InputError
 from cpn_tf.models.architecture import Architecture, Batch, Stage
 from cpn_tf.models.layers import named_weights, precision
 from cpn_tf.models.trained import TrainedModel, assign
@@ -57,6 +58,8 @@ class Learner:
     def start_from(self, model: TrainedModel) -> None:
         """Takes a model's weights. Classes that it has keep theirs; new ones start afresh."""
         arrays = self.architecture.complete(dict(model.weights))
+        if lost := sorted(model.weights.keys() - self.weights.keys()):
+            raise InputError(f"{model.source}: these settings would drop its trained {lost[0]}")
         old, new = model.architecture.classes, self.architecture.classes
         for name, variable in self.weights.items():
             if name.startswith(self.architecture.optional_layers):

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from cpn_tf import boxes as box_ops
 from cpn_tf import scripts
+from cpn_tf.chance import log_uniform
 from cpn_tf.data import augment
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
@@ -21,7 +22,6 @@ from cpn_tf.models.fast.network import RESIDUAL, STRIDES, build_network
 from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.fast.targets import make_targets
 from cpn_tf.models.layers import frozen
-from cpn_tf.rendering.surfaces import log_uniform
 
 _CUT_OUT_SIDE = 160  # A picture with a shorter side is a cropped word; several share a crop.
 
@@ -37,9 +37,6 @@ class Fast(Architecture[FastSettings]):
         widths = self.settings.widths
         if len(widths) != len(STRIDES) + 1 or min(widths) < 1:
             raise InputError(f"--widths: expected five numbers above 0, got {widths}")
-        for name in "trunk_blocks", "pyramid_blocks":
-            if len(counts := getattr(self.settings, name)) != len(STRIDES):
-                raise InputError(f"--{name}: expected four numbers, got {counts}")
         return build_network(self.settings, len(self.classes))
 
     def make_examples(self, data: Mixture, rng: np.random.Generator) -> Example:

@@ -3,14 +3,13 @@
 import tensorflow as tf
 
 from cpn_tf import boxes as box_ops
-from cpn_tf.models.fast.network import SCORE, STRIDES
+from cpn_tf.models.fast.network import SCORE, SCORE_PRIOR, STRIDES
 
 REFERENCE_STRIDES = 4.0  # A cell's boxes are relative to a square this many strides wide.
-_SCORE_PRIOR = -4.6  # Starts every score at 1%.
 
 
 def score_logits(cells: tf.Tensor) -> tf.Tensor:
-    return cells[..., SCORE] + _SCORE_PRIOR
+    return cells[..., SCORE] + SCORE_PRIOR
 
 
 def reference_boxes(indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -11,7 +11,7 @@ from cpn_tf.inference.loops import map_bands
 PLAUSIBLE = 0.3
 # A score moves this far toward its line's mean. That mean counts `_DOUBTERS` more boxes at
 # `PLAUSIBLE`, which lowers a lone bolt and hardly a long line.
-_CONTEXT, _DOUBTERS = 0.4, 1.5
+_CONTEXT, _DOUBTERS = 0.5, 1.5
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
 # a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
@@ -24,6 +24,7 @@ def link(found: Candidates) -> Candidates:
     """Rescores boxes whose extras are the next and previous offsets, then the four joins.
 
     Their new extras are a name for the word, one for the line, and how steeply the line runs.
+    Boxes too faint to link get negative names.
     """
     is_plausible = found.scores > PLAUSIBLE
     linked, faint = _linked(found.where(is_plausible)), found.where(~is_plausible)
@@ -35,28 +36,29 @@ def link(found: Candidates) -> Candidates:
 def _linked(found: Candidates) -> Candidates:
     following, miss = _following(found)
     is_close, is_near = miss < _MAX_MISS, miss < _MAX_BRIDGE
-    here, there = found.extras[:, 4:], tf.gather(found.extras[:, 4:], following)
+    dx, dy, _, _, word_on, word_back, line_on, line_back = tf.unstack(found.extras, axis=1)
 
-    def joined(forward: tf.Tensor, backward: tf.Tensor, both: float, each: float) -> tf.Tensor:
-        is_sure = tf.minimum(forward, backward) > each
-        return is_close & (forward + backward > both) | is_near & is_sure
+    def joined(onward: tf.Tensor, backward: tf.Tensor, both: float, each: float) -> tf.Tensor:
+        backward = tf.gather(backward, following)
+        is_sure = tf.minimum(onward, backward) > each
+        return is_close & (onward + backward > both) | is_near & is_sure
 
-    in_word = joined(here[:, 0], there[:, 1], _JOINED, _BRIDGED)
-    in_line = in_word | joined(here[:, 2], there[:, 3], 0, 0)
-    count = tf.size(following)
-    words, lines = (_runs(tf.where(on, following, tf.range(count))) for on in (in_word, in_line))
+    in_word = joined(word_on, word_back, _JOINED, _BRIDGED)
+    in_line = in_word | joined(line_on, line_back, 0, 0)
+    own = tf.range(tf.size(following))
+    words, lines = (_runs(tf.where(on, following, own)) for on in (in_word, in_line))
+    steepness = tf.where(in_line, tf.abs(dy) - tf.abs(dx), 0.0)
+    extras = tf.stack([tf.cast(words, tf.float32), tf.cast(lines, tf.float32), steepness], axis=1)
+    return found._replace(scores=_in_context(found.scores, lines), extras=extras)
 
-    def line_total(values: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.math.unsorted_segment_sum(values, lines, count), lines)
 
-    members = line_total(tf.ones_like(found.scores)) + _DOUBTERS
-    support = (line_total(found.scores) + _DOUBTERS * PLAUSIBLE) / members
-    steps = tf.abs(found.extras[:, :2]) * tf.cast(in_line, tf.float32)[:, None]
-    names = [tf.cast(each, tf.float32) for each in (words, lines)]
-    return found._replace(
-        scores=found.scores + _CONTEXT * (support - found.scores),
-        extras=tf.stack([*names, steps[:, 1] - steps[:, 0]], axis=1),
+def _in_context(scores: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+    total, members = (
+        tf.gather(tf.math.unsorted_segment_sum(values, lines, tf.size(lines)), lines)
+        for values in (scores, tf.ones_like(scores))
     )
+    support = (total + _DOUBTERS * PLAUSIBLE) / (members + _DOUBTERS)
+    return scores + _CONTEXT * (support - scores)
 
 
 def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:

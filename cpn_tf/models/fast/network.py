@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import layers
 
+from cpn_tf.errors import InputError
 from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.layers import ConvNorm
 
@@ -16,13 +17,16 @@ SCORE, BOX, NEIGHBOURS, JOINS = 0, slice(1, 5), slice(5, 9), slice(9, 13)
 CLASSES = slice(13, None)
 RESIDUAL = "residual_"  # Starts the names of the layers that the settings add.
 _DEPTHS = (1, 2, 2, 2)  # Convolutions after each halving.
-_RARE = keras.initializers.Constant(-4.6)  # Starts every score at 1%.
+SCORE_PRIOR = -4.6  # The logit that starts every score at 1%.
 
 
 def trunk(
     pixels: keras.KerasTensor, settings: FastSettings, prefix: str = ""
 ) -> list[keras.KerasTensor]:
     """Feature maps at `STRIDES`, from RGB of 0 to 255 whose sides are multiples of 32."""
+    for name in "trunk_blocks", "pyramid_blocks":
+        if len(counts := getattr(settings, name)) != len(STRIDES):
+            raise InputError(f"--{name}: expected four numbers, got {counts}")
 
     def block(width: int, name: str, **options: Any) -> ConvNorm:
         return ConvNorm(width, frozen_norm=settings.frozen_norm, name=prefix + name, **options)
@@ -70,7 +74,8 @@ def build_network(settings: FastSettings, class_count: int) -> keras.Model:
         )
         for stride, features in zip(STRIDES, pyramid, strict=True)
     ]
-    small_print = layers.Conv2D(1, 1, bias_initializer=_RARE, name="small_print")
+    rare = keras.initializers.Constant(SCORE_PRIOR)
+    small_print = layers.Conv2D(1, 1, bias_initializer=rare, name="small_print")
     outputs = {
         "cells": layers.Concatenate(axis=1)(cells),
         "small_print": small_print(pyramid[SMALL_PRINT_LEVEL]),

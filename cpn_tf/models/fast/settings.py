@@ -13,7 +13,4 @@ class FastSettings:
     crop_size: int = option(
         256, "side of a training crop, in pixels; rounded up to 32", at_least=64
     )
-    frozen_norm: bool = option(False, "keep batch norm as it is, for fine-tuning on few pictures")
-
-
-PLAIN = FastSettings(trunk_blocks=(0, 0, 0, 0), pyramid_blocks=(0, 0, 0, 0))
+    frozen_norm: bool = option(False, "keep batch norm's statistics, to fine-tune on few pictures")

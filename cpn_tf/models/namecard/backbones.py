@@ -1,12 +1,12 @@
 """Backbones. ImageNet layers are named as in timm and torchvision, behind a prefix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import keras
 from keras import KerasTensor, layers
 
 from cpn_tf.models.fast.network import trunk
-from cpn_tf.models.fast.settings import PLAIN, FastSettings
+from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.layers import ConvNorm
 from cpn_tf.models.namecard.settings import NamecardSettings
 
@@ -33,7 +33,7 @@ def build_backbone(settings: NamecardSettings, name: str) -> keras.Model:
     """From RGB of 0 to 255 to the feature maps. Batch norm is frozen."""
     pixels, prefix = keras.Input((None, None, 3)), f"{name}_"
     if (backbone := settings.backbone) == "light":
-        return keras.Model(pixels, _light(pixels, settings.residual, prefix), name=name)
+        return keras.Model(pixels, _light(pixels, settings, prefix), name=name)
     pairs = list(zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True))
     x = layers.Rescaling([1 / 255 / d for _, d in pairs], [-m / d for m, d in pairs])(pixels)
     x = _vgg16(x, prefix) if backbone == "vgg16" else _resnet(x, backbone, prefix)
@@ -87,10 +87,12 @@ def relu_conv(filters: int, size: int | tuple[int, int], name: str) -> layers.Co
     )
 
 
-def _light(pixels: KerasTensor, residual: bool, prefix: str) -> list[KerasTensor]:
+def _light(pixels: KerasTensor, settings: NamecardSettings, prefix: str) -> list[KerasTensor]:
     """cpn-fast's pyramid, then wide kernels, since a line is far longer than a character."""
-    settings = replace(FastSettings() if residual else PLAIN, frozen_norm=True)
-    finest, *coarser = trunk(pixels, settings, prefix)
+    fast = FastSettings(
+        trunk_blocks=settings.trunk_blocks, pyramid_blocks=settings.pyramid_blocks, frozen_norm=True
+    )
+    finest, *coarser = trunk(pixels, fast, prefix)
     context = None
     for stride, features in zip((32, 16, 8), reversed(coarser), strict=True):
         if context is not None:

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 
 from cpn_tf import boxes as box_ops
+from cpn_tf.chance import log_uniform
 from cpn_tf.data import augment
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.namecard.settings import NamecardSettings
-from cpn_tf.rendering.surfaces import log_uniform
 
 MAX_LINES = 64  # In one crop; any more are ignored.
 SIZE_MULTIPLE = 32

@@ -9,6 +9,7 @@ import numpy as np
 
 from cpn_tf.errors import InputError
 from cpn_tf.models import catalogue
+from cpn_tf.models.fast.network import RESIDUAL
 from cpn_tf.models.trained import TrainedModel, read_arrays
 
 DEFAULT_SOURCES = {
@@ -19,6 +20,7 @@ DEFAULT_SOURCES = {
     "light": "cpn-fast",
 }
 _NORM_NAMES = {"gamma": "weight", "beta": "bias", "mean": "running_mean", "variance": "running_var"}
+_BLOCK = re.compile(rf"layer[123]\.\d+\.conv\d\.weight|{RESIDUAL}.*")
 _PRETRAINED = re.compile(r"(?:backbone|draft)_(?!line)(.*)|head_(layer4.*)")
 
 
@@ -32,8 +34,8 @@ def pretrained_weights(backbone: str, source: str, names: Iterable[str]) -> dict
         stored = read_arrays(_fetch(source))
         wanted = {name: _timm_name(short) for name, short in wanted.items()}
         arrays = {key: a.transpose(2, 3, 1, 0) if a.ndim == 4 else a for key, a in stored.items()}
-    # A deeper ResNet holds every layer of a shallower one, so both directions are checked.
-    blocks = {key for key in arrays if re.fullmatch(r"layer[123]\.\d+\.conv\d\.weight", key)}
+    # A deeper network holds every layer of a shallower one, so both directions are checked.
+    blocks = set(filter(_BLOCK.fullmatch, arrays))
     if odd := sorted(set(wanted.values()) - arrays.keys() | blocks - set(wanted.values())):
         raise InputError(
             f"{source}: not weights of the {backbone} backbone; they differ at {odd[0]}"

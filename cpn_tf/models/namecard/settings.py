@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.options import option
 
 BACKBONES = ("resnet101", "resnet50", "resnet18", "vgg16", "light")
@@ -10,7 +11,8 @@ BACKBONES = ("resnet101", "resnet50", "resnet18", "vgg16", "light")
 @dataclass(frozen=True)
 class NamecardSettings:
     backbone: str = option("resnet101", "light is cpn-fast's trunk", BACKBONES)
-    residual: bool = option(True, "whether light has that trunk's residual blocks")
+    trunk_blocks: tuple[int, ...] = option(FastSettings.trunk_blocks, "of light, as in cpn-fast")
+    pyramid_blocks: tuple[int, ...] = option(FastSettings.pyramid_blocks, "likewise")
     backbone_weights: str = option(
         "auto", "a Hugging Face name, a safetensors file, for light a model, or random"
     )
