@@ -50,10 +50,12 @@ def command_line(model, groups):
     for paths in groups:
         batch = paths * -(-BATCH // len(paths))
         command = [sys.executable, "-m", "cpn_tf.detect", f"--model={model}", *batch]
+        command += paths[:4]  # Keeps it alive to be weighed.
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             lines = [(process.stdout.readline(), time.perf_counter()) for _ in batch]
             peak = max(peak, megabytes(process=process.pid))
+            process.communicate()
         for line, _ in lines[: len(paths)]:
             rows = json.loads(line)["detections"]
             found.append(as_detections([[*row["box"], row["score"]] for row in rows]))

@@ -62,7 +62,7 @@ def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
 
     def network(pixels):
         tf.numpy_function(seen.append, [tf.size(pixels) // 3], [])
-        return {"cells": tf.zeros([1, 1, 17]), "small_print": -tf.ones([1, 1, 1, 1])}
+        return {"cells": tf.zeros([1, 1, 17]), "small_print": tf.fill([1, 1, 1, 1], -9.0)}
 
     picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
     search.find_characters(network, picture, tf.constant(0.5))

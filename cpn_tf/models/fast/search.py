@@ -25,7 +25,7 @@ _OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 100.0  # The pass for huge letters,
 _TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
 _HANDOVER, _TILE_MAX_SIDE = 26.0, 58.0  # In the pixels of the earlier and the closer view.
 _SMALL_PRINT_CELL = STRIDES[SMALL_PRINT_LEVEL]
-_SMALL_PRINT_LOGIT = 0.0
+_SMALL_PRINT_LOGIT = -2.0  # A needless look costs a few milliseconds, and a missed one a sign.
 # Running text also gets a closer look, as its i and l are too thin to box well. A tile has some
 # if this many cells (about two for each letter) are sure of a character under this size.
 _CROWD, _CROWD_SIDE, _SURE = 16, 22.0, 0.5
