@@ -17,8 +17,7 @@ def no_pixels() -> tf.Tensor:
 
 def build_graph(model: TrainedModel) -> tf.types.experimental.ConcreteFunction:
     """`graph(data, pixels, threshold, max_detections)` for one picture, given either way."""
-    architecture = model.architecture
-    find = architecture.finder(model.network())
+    architecture, network = model.architecture, model.network()
 
     def detect(
         data: tf.Tensor, pixels: tf.Tensor, threshold: tf.Tensor, limit: tf.Tensor
@@ -27,7 +26,7 @@ def build_graph(model: TrainedModel) -> tf.types.experimental.ConcreteFunction:
             threshold = tf.where(threshold < 0, model.threshold, threshold)
         limit = tf.where(limit < 0, DEFAULT_MAX_DETECTIONS, limit)
         picture = Picture(data, pixels)
-        found = find(picture, threshold)
+        found = architecture.finder(network)(picture, threshold)
         boxes = box_ops.clip(found.boxes, tf.cast(picture.size, tf.float32))
         # A box that lies mostly off the picture is an artefact of the padding.
         found = found._replace(boxes=boxes).where(

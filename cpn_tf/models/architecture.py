@@ -93,7 +93,7 @@ class Architecture(ABC, Generic[Settings]):
 
     @abstractmethod
     def finder(self, network: keras.Model) -> Finder:
-        """Graph code that finds the boxes scoring over a threshold, with the current weights."""
+        """Graph code that finds the boxes scoring over a threshold. Called inside that graph."""
 
     def group(self, found: Candidates) -> dict[str, tf.Tensor]:
         """Further int32 outputs with a value for each final box."""

@@ -37,6 +37,7 @@ class ConvNorm(keras.layers.Layer):
         self.kernel_size = (kernel_size,) * 2 if isinstance(kernel_size, int) else kernel_size
         self.frozen_norm, self.centred, self.epsilon = frozen_norm, centred, epsilon
         self.silent = silent
+        self.constants: tuple[tf.Tensor, ...] = ()  # Set by `frozen`.
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = (*self.kernel_size, input_shape[-1], self.filters)
@@ -54,21 +55,26 @@ class ConvNorm(keras.layers.Layer):
         )
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        kernel, gamma, beta, mean, variance = map(
-            keras.ops.convert_to_tensor,
-            (self.kernel, self.gamma, self.beta, self.mean, self.variance),
-        )
         if training and not self.frozen_norm:
+            kernel, gamma, beta, mean, variance = self._values(keras.ops.convert_to_tensor)
             outputs, batch_mean, batch_variance = tf.compat.v1.nn.fused_batch_norm(
                 self._convolve(inputs, kernel), gamma, beta, epsilon=self.epsilon
             )
             self.mean.assign(batch_mean + _MOMENTUM * (mean - batch_mean))
             self.variance.assign(batch_variance + _MOMENTUM * (variance - batch_variance))
         else:
-            scale = gamma * tf.math.rsqrt(variance + self.epsilon)
-            bias = tf.cast(beta - mean * scale, inputs.dtype)
-            outputs = tf.nn.bias_add(self._convolve(inputs, kernel * scale), bias)
+            kernel, bias = self.constants or self.folded(keras.ops.convert_to_tensor)
+            outputs = tf.nn.bias_add(self._convolve(inputs, kernel), tf.cast(bias, inputs.dtype))
         return _ACTIVATIONS[self.activation](outputs)
+
+    def folded(self, read: Callable[[keras.Variable], Any]) -> tuple[Any, Any]:
+        """The kernel and bias that include the norm, as arrays of the kind that `read` gives."""
+        kernel, gamma, beta, mean, variance = self._values(read)
+        scale = gamma * (variance + self.epsilon) ** -0.5
+        return kernel * scale, beta - mean * scale
+
+    def _values(self, read: Callable[[keras.Variable], Any]) -> tuple[Any, ...]:
+        return tuple(map(read, (self.kernel, self.gamma, self.beta, self.mean, self.variance)))
 
     def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         padding = "SAME"
@@ -99,29 +105,38 @@ def precision(policy: str) -> Iterator[None]:
 
 def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
     """Every weight as `layer/weight`, such as `stem/kernel`."""
-    return dict(_named_weights(network))
+    return {
+        f"{layer.name}/{each.name}": each for layer in _leaves(network) for each in layer.weights
+    }
 
 
-def _named_weights(layer: keras.layers.Layer) -> Iterator[tuple[str, keras.Variable]]:
+def _leaves(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     if isinstance(layer, keras.Model):
-        for inner in layer.layers:
-            yield from _named_weights(inner)
-    else:
-        yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
+        return [leaf for inner in layer.layers for leaf in _leaves(inner)]
+    return [layer]
 
 
 def frozen(network: keras.Model) -> Callable[..., Any]:
-    """The network as one traced function, its weights now constants.
+    """The network as one traced function, its weights now constants of the graph being built.
 
-    TensorFlow then folds the batch norms and lays the kernels out once, and an export has no
-    variables to lose.
+    TensorFlow then lays the kernels out once, and an export has no variables to lose. They are
+    folded here and kept outside the function, or start-up would hold many copies of them.
     """
-    values = [weight.numpy() for weight in network.weights]
+
+    def read(weight: keras.Variable) -> Any:
+        with tf.init_scope():
+            return weight.numpy()
+
+    state = []
+    for layer in _leaves(network):
+        if isinstance(layer, ConvNorm):
+            layer.constants = tuple(map(tf.constant, layer.folded(read)))
+        else:
+            state += [(weight, tf.constant(read(weight))) for weight in layer.weights]
     specs = [tf.TensorSpec(tensor.shape, tf.float32) for tensor in network.inputs]
 
     def run(*inputs: tf.Tensor) -> Any:
-        state = zip(network.weights, map(tf.constant, values), strict=True)
-        with keras.StatelessScope(list(state)):
+        with keras.StatelessScope(state):
             return network(list(inputs) if len(inputs) > 1 else inputs[0], training=False)
 
     return tf.function(run, input_signature=specs, autograph=False)

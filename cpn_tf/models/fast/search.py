@@ -46,9 +46,8 @@ def find_candidates(network: Network, picture: Picture, threshold: tf.Tensor) ->
     size = tf.cast(picture.size, tf.float32)
     scale = _first_scale(size)
     pixels = picture.view(scale).window(tf.zeros(2), round_up(size * scale, STRIDES[-1]))
-    found, small_print = _look(network, pixels, threshold)
-    huge = _overview(network, pixels, threshold).transformed(1 / scale)
-    found = found.transformed(1 / scale)
+    found, huge, small_print = _first_looks(network, pixels, threshold)
+    found, huge = found.transformed(1 / scale), huge.transformed(1 / scale)
 
     def look_closer(
         scale: tf.Tensor, wanted: tf.Tensor, found: Candidates
@@ -83,7 +82,7 @@ def _is_narrow(size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
 def _look(
     network: Network, pixels: tf.Tensor, threshold: tf.Tensor
 ) -> tuple[Candidates, tf.Tensor]:
-    """The characters in `pixels`, and the map of where print is too small to be sure of."""
+    """The characters in `pixels`, and the row and column of each cell with small print."""
     outputs = network(pixels[None])
     scores = tf.sigmoid(cell_ops.score_logits(outputs["cells"][0]))
     indices = tf.cast(tf.where(scores > threshold)[:, 0], tf.int32)
@@ -99,15 +98,33 @@ def _look(
         tf.argmax(cells[:, CLASSES], axis=1, output_type=tf.int32),
         tf.concat([neighbours, cells[:, JOINS]], axis=1),
     )
-    return found, outputs["small_print"][0, :, :, 0] > _SMALL_PRINT_LOGIT
+    is_small_print = outputs["small_print"][0, :, :, 0] > _SMALL_PRINT_LOGIT
+    return found, tf.cast(tf.where(is_small_print), tf.int32)
 
 
-def _overview(network: Network, pixels: tf.Tensor, threshold: tf.Tensor) -> Candidates:
+def _first_looks(
+    network: Network, pixels: tf.Tensor, threshold: tf.Tensor
+) -> tuple[Candidates, Candidates, tf.Tensor]:
+    """The characters in `pixels`, the huge ones in an overview of them, and their small print."""
+
+    # One loop does both: each place that calls the network costs memory at start-up.
+    def look(index: tf.Tensor) -> tuple[Candidates, tf.Tensor, tf.Tensor]:
+        is_overview = index > 0
+        shown = tf.cond(is_overview, lambda: _overview(pixels), lambda: pixels)
+        found, small_print = _look(network, shown, threshold)
+        small_print = tf.cond(is_overview, lambda: small_print[:0], lambda: small_print)
+        return found, tf.fill(tf.shape(found.scores), is_overview), small_print
+
+    found, in_overview, small_print = concat_map(look, tf.constant(2))
+    huge = found.where(in_overview).transformed(float(_OVERVIEW_REDUCTION))
+    huge = huge.where(box_ops.long_sides(huge.boxes) > _OVERVIEW_MIN_SIDE)
+    return found.where(~in_overview), huge, small_print
+
+
+def _overview(pixels: tf.Tensor) -> tf.Tensor:
     reduced = tf.nn.avg_pool2d(pixels[None], _OVERVIEW_REDUCTION, _OVERVIEW_REDUCTION, "VALID")[0]
     height, width = tf.unstack(-tf.shape(reduced)[:2] % STRIDES[-1])
-    padded = tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=View.OUTSIDE)
-    found = _look(network, padded, threshold)[0].transformed(float(_OVERVIEW_REDUCTION))
-    return found.where(box_ops.long_sides(found.boxes) > _OVERVIEW_MIN_SIDE)
+    return tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=View.OUTSIDE)
 
 
 def _tile_of(boxes: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor) -> tf.Tensor:
@@ -121,8 +138,7 @@ def _tiles_wanted(
 ) -> tf.Tensor:
     """`[rows, columns]`: which tiles of the view at twice `scale` to look at."""
     grid = swapped(round_up(size * 2 * scale, _TILE) // _TILE)
-    cells = tf.cast(tf.where(small_print), tf.int32)
-    tiles = tf.minimum(cells * 2 * _SMALL_PRINT_CELL // _TILE, grid - 1)
+    tiles = tf.minimum(small_print * 2 * _SMALL_PRINT_CELL // _TILE, grid - 1)
     wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
     is_letter = (found.scores > _SURE) & (box_ops.long_sides(found.boxes) * scale < _CROWD_SIDE)
     crowds = tf.scatter_nd(_tile_of(found.boxes, scale, grid), tf.cast(is_letter, tf.int32), grid)
@@ -145,9 +161,9 @@ def _look_at_tiles(
         own = tf.constant([_MARGIN - 4.0] * 2 + [_MARGIN + _TILE + 4.0] * 2)
         is_own = box_ops.contain(own, box_ops.centres(found.boxes))
         found = found.where(is_own & (box_ops.long_sides(found.boxes) < _TILE_MAX_SIDE))
-        cells = tf.where(small_print[margin_cells:-margin_cells, margin_cells:-margin_cells])
-        cells = tf.cast(cells, tf.int32) + tiles[index] * tile_cells
+        cells = small_print - margin_cells
+        is_inside = (cells >= 0) & (cells < swapped(owned) // _SMALL_PRINT_CELL)
+        cells = tf.boolean_mask(cells, tf.reduce_all(is_inside, axis=1)) + tiles[index] * tile_cells
         return found.transformed(1 / view.scale, (corner - _MARGIN) / view.scale), cells
 
-    found, cells = concat_map(look_at, tf.shape(tiles)[0])
-    return found, tf.scatter_nd(cells, tf.ones_like(cells[:, 0]), tf.shape(wanted) * tile_cells) > 0
+    return concat_map(look_at, tf.shape(tiles)[0])
