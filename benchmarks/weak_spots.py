@@ -21,8 +21,9 @@ from cpn_tf.rendering.fonts import FontLibrary
 VGA_PIXELS = 640 * 480
 
 
-def kinds_of(pixels, truth):
+def kinds_of(path, truth):
     """For each kind, which of a photo's characters are of it."""
+    pixels = images.read_rgb(path)
     sides = box_ops.long_sides(truth.boxes) * min(1, (VGA_PIXELS / pixels[..., 0].size) ** 0.5)
     is_mark, grey = truth.labels == "symbol", pixels.mean(axis=2)
     patches = [grey[y1:y2, x1:x2] for x1, y1, x2, y2 in truth.boxes.astype(int)]
@@ -46,8 +47,8 @@ def kinds_of(pixels, truth):
 
 def recalls(detector, pictures):
     """For each true box, whether the 100 best proposals find it, and whether the defaults do."""
-    proposed = [(detector.detect(pixels, 0, 100), truth) for pixels, truth in pictures]
-    kept = [(detector.detect(pixels), truth) for pixels, truth in pictures]
+    proposed = [(detector.detect(picture, 0, 100), truth) for picture, truth in pictures]
+    kept = [(detector.detect(picture), truth) for picture, truth in pictures]
     return np.vstack([metrics.best_ious(each, [10_000]) > 0.5 for each in (proposed, kept)])
 
 
@@ -69,7 +70,7 @@ def main():
 
     def photos(name):
         samples = read_set_at(options.data / name, "char").samples
-        return [(images.read_rgb(sample.image), sample.annotation) for sample in samples]
+        return [(sample.image, sample.annotation) for sample in samples]
 
     def report(name, hits):
         rows.append([name, hits.shape[1], *(100 * hits.mean(axis=1))])

@@ -45,5 +45,5 @@ def _street(
     if rng.random() < 0.1:  # Seen through glass.
         share = rng.uniform(0.08, 0.3)
         reflection = grounds.choose(rng, _SIZE)
-        canvas.pixels = cv2.addWeighted(canvas.pixels, 1 - share, reflection, share, 0)
+        canvas.pixels[:] = cv2.addWeighted(canvas.pixels, 1 - share, reflection, share, 0)
     return canvas

@@ -154,7 +154,7 @@ def _ink(
     elif finish < 0.34:  # Raised or cut; now and then of the ground's own material.
         light = rng.choice([-1, 1], 2) * rng.uniform(0.6, 1 + size / 45, 2)
         colour = ground + (colour - ground) * pick(rng, [0.08, 0.3, 1] if noise < 12 else [1])
-        ink = Ink(colour, relief=(*light, rng.uniform(45, 130)))
+        ink = Ink(colour, relief=(light[0], light[1], rng.uniform(45, 130)))
     if rng.random() < 0.14:
         width, edge = int(1 + rng.random() * size / 22), surfaces.contrasting(rng, colour, 70)
         ink = dataclasses.replace(ink, outline=width, outline_colour=edge)
