@@ -155,7 +155,8 @@ def test_each_alternating_stage_changes_only_its_own_layers(cards):
         changed = [name for name in before if (learner.weights[name].numpy() != before[name]).any()]
         assert learner.stage_at(step) == stage
         assert {name.split("_")[0] for name in changed} == wanted[step]
-        assert not any(name.endswith(("gamma", "beta", "mean", "variance")) for name in changed)
+        norms = [name for name in changed if name.endswith(("gamma", "beta", "mean", "variance"))]
+        assert all(name.endswith("_out/gamma") for name in norms)  # A residual block's gate.
     assert not any(name.startswith("draft") for name in learner.trained(0.5).weights)
 
 
