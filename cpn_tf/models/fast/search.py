@@ -20,6 +20,7 @@ FIRST_VIEW_PIXELS = 640 * 480
 _FIRST_VIEW_MAX_SIDE = 4096
 _MAX_SCALE_TO_DOUBLE = 2.1  # So print is enlarged at most 4.2 times.
 _NARROW = 256  # A reduced view with a shorter side may hide text altogether, so it is tiled.
+_TOO_REDUCED = 0.1  # So may a view at under this scale, in which a scanned page is plain grey.
 _STRIP_SCALE = 3.0  # The closest look at such a picture.
 _OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 100.0  # The pass for huge letters, and their size.
 _TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
@@ -142,7 +143,8 @@ def _tiles_wanted(
     wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
     is_letter = (found.scores > _SURE) & (box_ops.long_sides(found.boxes) * scale < _CROWD_SIDE)
     crowds = tf.scatter_nd(_tile_of(found.boxes, scale, grid), tf.cast(is_letter, tf.int32), grid)
-    return (wanted | (crowds >= _CROWD) | _is_narrow(size, scale)) & (scale < _MAX_SCALE_TO_DOUBLE)
+    may_hide = _is_narrow(size, scale) | (scale < _TOO_REDUCED)
+    return (wanted | (crowds >= _CROWD) | may_hide) & (scale < _MAX_SCALE_TO_DOUBLE)
 
 
 def _look_at_tiles(
