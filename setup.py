@@ -41,6 +41,7 @@ setup(
         "test": [
             *SERVE,
             "hypothesis",
+            "import-linter",
             "ipykernel",
             "mypy",
             "nbclient",

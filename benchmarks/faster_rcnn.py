@@ -15,7 +15,7 @@ from tabulate import tabulate
 
 from benchmarks.measuring import timed
 from cpn_tf import SAMPLE_PICTURE, images
-from cpn_tf.startup import import_tensorflow
+from cpn_tf.core.startup import import_tensorflow
 
 SIZE, REPEATS = (992, 608), 4
 
@@ -46,9 +46,9 @@ def check_features(python, scratch):
 
 def our_times(scratch):
     from cpn_tf import train
-    from cpn_tf.data.pipeline import Batches
     from cpn_tf.inference.detector import Detector
     from cpn_tf.training.learner import Learner
+    from cpn_tf.training.pipeline import Batches
     from cpn_tf.training.plan import make_plan
 
     flags = "--architecture=namecard --training=joint --backbone_weights=random --render=2"

@@ -22,9 +22,9 @@ import numpy as np
 from faker import Faker
 from PIL import Image, ImageFilter
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import scripts
-from cpn_tf.detections import Detections
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
+from cpn_tf.core.detections import Detections
 from cpn_tf.labels import writing
 
 LATIN_FONTS = """Lato-Regular Lato-Light Lato-Bold Cabin-Regular Vollkorn-Regular Karla-Regular
@@ -228,7 +228,7 @@ def ink_lines(mask, lines):
             pairs = zip(item["text"], item["lengths"], strict=True)
             characters, lengths = zip(*(pair for pair in pairs if pair[0] != " "), strict=True)
             box = [x1 + columns.min(), y1 + rows.min(), x1 + columns.max() + 1, y1 + rows.max() + 1]
-            yield box, scripts.dominant(map(scripts.script_of, characters), lengths)
+            yield box, writing_systems.dominant(map(writing_systems.script_of, characters), lengths)
 
 
 def main():

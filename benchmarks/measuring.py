@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.peers import megabytes
 from cpn_tf import Detections, load
-from cpn_tf.startup import import_tensorflow
+from cpn_tf.core.startup import import_tensorflow
 
 
 def timed(call, inputs):

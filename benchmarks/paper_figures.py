@@ -14,7 +14,7 @@ from tabulate import tabulate
 
 import cpn_tf
 from benchmarks.measuring import run_peer, timed
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics, report
 from cpn_tf.labels.reading import read_set_at
 

@@ -12,8 +12,8 @@ from tabulate import tabulate
 
 import cpn_tf
 from benchmarks import hard_text
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics
 from cpn_tf.labels.reading import read_set, read_set_at
 from cpn_tf.rendering.fonts import FontLibrary

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cpn_tf.detections import Detections
-from cpn_tf.drawing import draw
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.drawing import draw
 from cpn_tf.errors import CpnError, InputError
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ def load(model: str | os.PathLike[str] = "cpn-fast") -> "Detector":
     >>> found = cpn_tf.load("cpn-fast").detect("sign.jpg")
     >>> found.boxes, found.scores, found.labels
     """
+    from cpn_tf.core.startup import import_tensorflow
     from cpn_tf.models.catalogue import locate
-    from cpn_tf.startup import import_tensorflow
 
     folder = locate(model)  # First, so that a wrong name fails at once.
     import_tensorflow()

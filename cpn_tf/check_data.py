@@ -5,8 +5,8 @@ python -m cpn_tf.check_data --data=my_labels --output_dir=out
 
 from pathlib import Path
 
-from cpn_tf import cli
-from cpn_tf.inference.output_folder import OutputFolder
+from cpn_tf.commands import cli
+from cpn_tf.commands.output_folder import OutputFolder
 from cpn_tf.labels.reading import read_set, read_set_at
 
 

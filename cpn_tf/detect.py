@@ -4,16 +4,15 @@ python -m cpn_tf.detect sign.jpg --output_dir=out
 """
 
 import cpn_tf
-from cpn_tf import cli
-from cpn_tf.inference import command
+from cpn_tf.commands import cli, job
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = cli.parser("detect", __doc__)
     cli.add_model_flag(parser)
-    command.add_flags(parser)
+    job.add_flags(parser)
     options = parser.parse_args(argv)
-    return command.Job(options).run(cpn_tf.load(options.model))
+    return job.Job(options).run(cpn_tf.load(options.model))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 import cpn_tf
-from cpn_tf import cli
+from cpn_tf.commands import cli
 
 
 def main(argv: list[str] | None = None) -> None:

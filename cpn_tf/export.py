@@ -5,10 +5,10 @@ python -m cpn_tf.export --model=cpn-fast --export_dir=models/cpn
 
 from pathlib import Path
 
-from cpn_tf import cli
+from cpn_tf.commands import cli
+from cpn_tf.core.startup import import_tensorflow
 from cpn_tf.errors import InputError
 from cpn_tf.models import catalogue
-from cpn_tf.startup import import_tensorflow
 
 
 def main(argv: list[str] | None = None) -> None:

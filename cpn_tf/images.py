@@ -1,4 +1,4 @@
-"""Reading pictures with Pillow. `inference/decoding.py` follows the same rules in the graph."""
+"""Reading pictures with Pillow. The graph follows the same rules in `picture_files.py`."""
 
 import io
 import os
@@ -13,7 +13,6 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cpn_tf.errors import InputError
-from cpn_tf.files import list_files
 
 ImageInput: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -22,6 +21,7 @@ TOO_LARGE = f"the image has more than the limit of {MAX_PIXELS:,} pixels"
 # The last three cannot be read. They are listed so that a folder's run says so.
 SUFFIXES = ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .heic .heif .avif".split()
 JPEG_MAGIC, PNG_MAGIC = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
+OUTSIDE = 128  # The grey beyond a picture's edge, in training and in detection.
 # Transparent pictures go on white, unless their ink is lighter than this (0 to 255).
 LIGHT_INK = 160
 
@@ -43,10 +43,6 @@ _UPRIGHT = {
 def name_of(image: ImageInput) -> str:
     """What an error message calls the image."""
     return os.fspath(image) if isinstance(image, str | os.PathLike) else "image"
-
-
-def list_images(folder: Path) -> list[Path]:
-    return list_files(folder, SUFFIXES)
 
 
 def read_rgb(image: ImageInput) -> np.ndarray:

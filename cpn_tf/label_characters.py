@@ -12,9 +12,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 import cpn_tf
-from cpn_tf import cli
+from cpn_tf.commands import cli
+from cpn_tf.inference.labelling import derive_characters
 from cpn_tf.labels import native
-from cpn_tf.labels.derive import derive_characters
 from cpn_tf.labels.reading import read_set
 
 

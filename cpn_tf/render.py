@@ -1,6 +1,6 @@
 """Renders labelled training pictures: scene text, business cards or the paper's fake cards."""
 
-from cpn_tf import cli
+from cpn_tf.commands import cli
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -6,8 +6,8 @@ python -m cpn_tf.serve --model_name=cpn --model_base_path=models/cpn --rest_api_
 import asyncio
 from pathlib import Path
 
-from cpn_tf import cli
-from cpn_tf.startup import import_tensorflow
+from cpn_tf.commands import cli
+from cpn_tf.core.startup import import_tensorflow
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -7,9 +7,10 @@ python -m cpn_tf.train --flagfile=configs/finetune.cfg --data=my_labels --model_
 import dataclasses
 from typing import Any
 
-from cpn_tf import cli, options
+from cpn_tf.commands import cli
+from cpn_tf.core import options
+from cpn_tf.core.startup import import_tensorflow
 from cpn_tf.models.catalogue import SETTINGS
-from cpn_tf.startup import import_tensorflow
 from cpn_tf.training.recipe import Recipe, Routine
 
 _INTERRUPTED = 130

@@ -4,8 +4,8 @@ from hypothesis import settings
 import cpn_tf
 from benchmarks.serving_process import serving
 from cpn_tf import export
+from cpn_tf.core.startup import import_tensorflow
 from cpn_tf.rendering.sets import Renderer
-from cpn_tf.startup import import_tensorflow
 
 import_tensorflow()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

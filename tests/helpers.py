@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 
 
 def command(name, *arguments):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates, suppress
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates, suppress
 from tests.helpers import stored_as
 
 corner, side = st.integers(0, 60), st.integers(1, 40)
@@ -51,6 +51,6 @@ def test_suppression_in_bands_equals_plain_nms():
     centres = np.repeat(rng.uniform(0, (600, 4000), (1500, 2)), 3, axis=0)
     boxes = box_ops.from_centres(centres + rng.normal(0, 1, centres.shape), np.array([14.0, 20]))
     boxes, scores = tf.constant(boxes, tf.float32), tf.constant(rng.random(4500), tf.float32)
-    kept = suppress(Candidates.of(boxes, scores, tf.range(4500)), 0.4).classes
+    kept = suppress(Candidates(boxes, scores, tf.range(4500)), 0.4).classes
     plain = tf.image.non_max_suppression(boxes, scores, 4500, 0.4)
     assert sorted(kept.numpy()) == sorted(plain.numpy())

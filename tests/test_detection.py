@@ -9,9 +9,9 @@ from PIL import Image
 import cpn_tf
 from benchmarks import pages
 from cpn_tf import SAMPLE_PICTURE, InputError, detect, label_characters
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates, suppress
-from cpn_tf.inference.picture import Picture
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates, suppress
+from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.reading import read_set
 from cpn_tf.models.fast import linking, reading_order, search
 from tests.helpers import assert_same, encoded, exif, run, stored_as
@@ -83,7 +83,8 @@ def linked(centres, following, in_word, scores=None):
     boxes, scores, extras = (
         tf.constant(each[order], tf.float32) for each in (boxes, scores, extras)
     )
-    found = linking.link(Candidates(boxes, scores, tf.constant(order), extras))
+    links = linking.Links(*tf.split(extras, 4, axis=1))
+    found = linking.link(Candidates(boxes, scores, tf.constant(order), links))
     return found.take(tf.argsort(found.classes))
 
 
@@ -128,7 +129,7 @@ def test_a_threshold_only_selects(detector, expected):
 
 def test_boxes_that_nearly_coincide_vote_by_their_squared_scores():
     boxes = tf.constant([[0.0, 0, 10, 10], [1, 0, 11, 10], [0, 1, 10, 11], [4, 0, 14, 10]])
-    found = Candidates.of(boxes, tf.constant([0.8, 0.4, 0.2, 0.7]), tf.range(4))
+    found = Candidates(boxes, tf.constant([0.8, 0.4, 0.2, 0.7]), tf.range(4))
     kept = suppress(found, 0.4, voters_over=0.3)
     np.testing.assert_allclose(kept.boxes, [[0.2, 0, 10.2, 10]], atol=1e-5)
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import subprocess
 import sys
@@ -15,9 +16,11 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import cpn_tf
 from cpn_tf import SAMPLE_PICTURE, Detections, export
+from cpn_tf.inference.graph import build_graph
 from cpn_tf.models import catalogue
 from cpn_tf.models.trained import TrainedModel
 from cpn_tf.serving.servable import Servable
+from cpn_tf.serving.signatures import build_signatures
 from tests.helpers import assert_same, encoded
 
 SERVING = Path(__file__).parents[1] / "serving"
@@ -82,6 +85,12 @@ def test_warm_up_records_parse_and_replay(export_dir):
         assert set(servable.predict(request.model_spec.signature_name, inputs)) >= OUTPUTS
         seen.add(request.model_spec.signature_name)
     assert seen == {"serving_default", "with_options", "from_pixels"}
+
+
+def test_a_graph_outlives_the_network_that_it_was_built_from():
+    graph = build_graph(TrainedModel.load(catalogue.locate("cpn-eng")))
+    gc.collect()
+    assert not graph.variables and "serving_default" in build_signatures(graph)
 
 
 def test_versions_count_up_and_a_failed_export_leaves_nothing(tmp_path, monkeypatch):

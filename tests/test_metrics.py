@@ -6,7 +6,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from cpn_tf import Detections, evaluate
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics
 from cpn_tf.labels.sample import Annotation
 

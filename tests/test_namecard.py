@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import cpn_tf
 from cpn_tf import InputError
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.data import augment
 from cpn_tf.evaluation.running import evaluate
 from cpn_tf.labels.reading import read_set_at
@@ -106,7 +106,8 @@ def test_one_loader_reads_timm_resnets_of_any_depth(name, tmp_path):
     assign(variables, pretrained.pretrained_weights(name, str(file), variables), file)
     np.testing.assert_allclose(backbone(pixels[None])[0], wanted, atol=1e-4 * wanted.max())
     other = named_weights(build_backbone(NamecardSettings("resnet50"), "backbone"))
-    with pytest.raises(InputError, match="not weights of the resnet50 backbone"):
+    cause = {"resnet18": "not weights of the resnet50 backbone", "resnet101": "would drop its"}
+    with pytest.raises(InputError, match=cause[name]):
         pretrained.pretrained_weights("resnet50", str(file), other)
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import cpn_tf
 from benchmarks.pages import render_page
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.architecture import Stage

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from cpn_tf import InputError, render
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.labels.reading import read_set, read_set_at
 from cpn_tf.rendering import surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, translation

@@ -12,9 +12,9 @@ import pytest
 import tensorflow as tf
 
 import cpn_tf
-from cpn_tf import CpnError, InputError, options, train
+from cpn_tf import CpnError, InputError, train
+from cpn_tf.core import options
 from cpn_tf.data import augment
-from cpn_tf.data.pipeline import Batches
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
 from cpn_tf.models.fast import targets
@@ -22,6 +22,7 @@ from cpn_tf.models.namecard.architecture import ALTERNATING
 from cpn_tf.models.trained import TrainedModel, read_arrays
 from cpn_tf.training.learner import Learner
 from cpn_tf.training.muon import Muon, orthogonalised
+from cpn_tf.training.pipeline import Batches
 from cpn_tf.training.plan import make_plan
 from tests.helpers import command
 from tests.recipes import TINY, flags

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.chance import log_uniform, pick
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.data.mixture import Draw
-from cpn_tf.inference.picture import View
+from cpn_tf.images import OUTSIDE
 from cpn_tf.labels.sample import Annotation
 
 # The name-card paper's section III-A: 4 x 4 x 4 x 4 variants of each card.
@@ -32,9 +32,9 @@ def window(
         pixels = cv2.resize(pixels[: 2 * height, : 2 * width], (width, height))
         scale = scale * 2
     if not pixels.size:
-        return np.full((size[1], size[0], 3), View.OUTSIDE, np.uint8)
+        return np.full((size[1], size[0], 3), OUTSIDE, np.uint8)
     matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
-    return cv2.warpAffine(pixels, matrix, size, borderValue=(View.OUTSIDE,) * 3)
+    return cv2.warpAffine(pixels, matrix, size, borderValue=(OUTSIDE,) * 3)
 
 
 def crop(
@@ -74,7 +74,7 @@ def as_background(
 
 def mosaic(rng: np.random.Generator, draw: Draw, side: int) -> tuple[np.ndarray, Annotation]:
     """A square filled with rows of small pictures."""
-    square, parts, top = np.full((side, side, 3), View.OUTSIDE, np.uint8), [], 0
+    square, parts, top = np.full((side, side, 3), OUTSIDE, np.uint8), [], 0
     while top < side - 12:
         height, left = min(side - top, int(log_uniform(rng, 22, 110))), 0
         while left < side - 12:

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.labels.sample import Annotation, LabelledSet
 
 Draw: TypeAlias = Callable[[np.random.Generator], tuple[np.ndarray, Annotation]]

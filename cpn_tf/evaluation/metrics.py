@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.detections import Detections
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.writing_systems import ENGLISH, NUMBER, UNKNOWN
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.scripts import ENGLISH, NUMBER, UNKNOWN
 
 PROPOSAL_COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 IOU_THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from cpn_tf.detections import Detections
+from cpn_tf.core.detections import Detections
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.images import ImageInput
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from cpn_tf import images
-from cpn_tf.detections import Detections
+from cpn_tf.core.detections import Detections
 from cpn_tf.errors import InputError
 from cpn_tf.inference.base import BaseDetector
 from cpn_tf.inference.graph import build_graph, no_pixels

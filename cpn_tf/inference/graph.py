@@ -2,13 +2,12 @@
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.decoding import require
-from cpn_tf.inference.picture import Picture, swapped
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.picture import Picture, swapped
+from cpn_tf.graph_ops.picture_files import require
 from cpn_tf.models.trained import TrainedModel
 
 DEFAULT_MAX_DETECTIONS = 1_000_000
-PER_PICTURE = ("num_detections", "image_size", "truncated")  # Other outputs have a row per box.
 
 
 def no_pixels() -> tf.Tensor:
@@ -26,7 +25,7 @@ def build_graph(model: TrainedModel) -> tf.types.experimental.ConcreteFunction:
             threshold = tf.where(threshold < 0, model.threshold, threshold)
         limit = tf.where(limit < 0, DEFAULT_MAX_DETECTIONS, limit)
         picture = Picture(data, pixels)
-        found = architecture.finder(network)(picture, threshold)
+        found = architecture.finder(network, model.weights)(picture, threshold)
         boxes = box_ops.clip(found.boxes, tf.cast(picture.size, tf.float32))
         # A box that lies mostly off the picture is an artefact of the padding.
         found = found._replace(boxes=boxes).where(

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import CHINESE, SCRIPTS
 from cpn_tf.labels.finder import folded
 from cpn_tf.labels.sample import Annotation, LabelledSet, Level, Sample
-from cpn_tf.scripts import CHINESE, SCRIPTS
 
 _RUN_NAME = re.compile(r"(?<![a-z])(word|line)s?(?![a-z])|text_?line", re.IGNORECASE)
 

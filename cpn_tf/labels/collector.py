@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import images, scripts
+from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
 from cpn_tf.labels.finder import ImageFinder
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level, Sample
 
@@ -151,7 +152,7 @@ class Collector:
         )
         annotation = Annotation.of(
             clipped,
-            [shape.label.strip() or scripts.script_of_text(shape.text) for shape in shapes],
+            [shape.label.strip() or writing_systems.script_of_text(shape.text) for shape in shapes],
             [shape.text for shape in shapes],
             [shape.word_id for shape in shapes],
         )

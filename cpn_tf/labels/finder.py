@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from cpn_tf import images
-from cpn_tf.drawing import is_drawing
+from cpn_tf.core.drawing import is_drawing
+from cpn_tf.core.files import list_images
 
 _PICTURE_FOLDERS = {"images", "img", "jpegimages"}
 
@@ -28,7 +28,7 @@ class ImageFinder:
     def __init__(self, folder: Path) -> None:
         whole = folder.resolve()
         places = folder, whole.parent.parent / "images" / whole.name, whole.parent
-        self.pictures: list[Path] = next(filter(None, map(images.list_images, places)), [])
+        self.pictures: list[Path] = next(filter(None, map(list_images, places)), [])
         self._by_name, self._by_stem = defaultdict(list), defaultdict(list)
         for picture in self.pictures:
             self._by_name[folded(picture.name)].append(picture)

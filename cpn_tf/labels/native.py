@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.files import atomically
 from cpn_tf.errors import InputError
-from cpn_tf.files import atomically
 from cpn_tf.labels.collector import Collector
 from cpn_tf.labels.sample import Annotation
 

@@ -12,9 +12,10 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from yaml import YAMLError
 
+from cpn_tf.core.files import list_files
 from cpn_tf.errors import InputError
-from cpn_tf.files import list_files
-from cpn_tf.labels import benchmarks, classes, native, tools
+from cpn_tf.labels import classes, native, tool_formats
+from cpn_tf.labels import research_formats as research
 from cpn_tf.labels.collector import FRAMES, Collector
 from cpn_tf.labels.sample import LEVELS, NO_GROUP, LabelledSet, Level, Sample
 
@@ -34,19 +35,21 @@ def _line(pattern: str) -> str:
 
 _FORMATS = (
     _Format("cpn-tf", ".jsonl", r'^\{"image":.*"ignored":', native.read, "char"),
-    _Format("ICDAR 2013 characters", ".txt", _line(benchmarks.ICDAR_2013_CHAR.pattern),
-            benchmarks.read_icdar_2013_chars, "char"),
-    _Format("ICDAR 2015", ".txt", _line(benchmarks.ICDAR_2015_WORD.pattern),
-            benchmarks.read_icdar_2015, "word"),
-    _Format("ICDAR 2013 words", ".txt", _line(benchmarks.ICDAR_2013_WORD.pattern),
-            benchmarks.read_icdar_2013_words, "word"),
-    _Format("MSRA-TD500", ".gt", r"\d", benchmarks.read_msra_td500, "line"),
-    _Format("SVT", ".xml", "<tagset", benchmarks.read_svt, "word"),
-    _Format("PPOCRLabel", ".txt", r'\t\[\s*\{.*"transcription"', tools.read_ppocrlabel, "line"),
-    _Format("LabelMe", ".json", r'"shapes"\s*:', tools.read_labelme),
-    _Format("COCO", ".json", r'"(annotations|images)"\s*:\s*\[', tools.read_coco),
-    _Format("Pascal VOC", ".xml", r"<annotation[\s>]", tools.read_voc),
-    _Format("YOLO", ".txt", _line(r"\d+(\.0*)?([ \t]+-?[\d.][\d.eE+-]*){4,}"), tools.read_yolo),
+    _Format("ICDAR 2013 characters", ".txt", _line(research.ICDAR_2013_CHAR.pattern),
+            research.read_icdar_2013_chars, "char"),
+    _Format("ICDAR 2015", ".txt", _line(research.ICDAR_2015_WORD.pattern),
+            research.read_icdar_2015, "word"),
+    _Format("ICDAR 2013 words", ".txt", _line(research.ICDAR_2013_WORD.pattern),
+            research.read_icdar_2013_words, "word"),
+    _Format("MSRA-TD500", ".gt", r"\d", research.read_msra_td500, "line"),
+    _Format("SVT", ".xml", "<tagset", research.read_svt, "word"),
+    _Format("PPOCRLabel", ".txt", r'\t\[\s*\{.*"transcription"',
+            tool_formats.read_ppocrlabel, "line"),
+    _Format("LabelMe", ".json", r'"shapes"\s*:', tool_formats.read_labelme),
+    _Format("COCO", ".json", r'"(annotations|images)"\s*:\s*\[', tool_formats.read_coco),
+    _Format("Pascal VOC", ".xml", r"<annotation[\s>]", tool_formats.read_voc),
+    _Format("YOLO", ".txt", _line(r"\d+(\.0*)?([ \t]+-?[\d.][\d.eE+-]*){4,}"),
+            tool_formats.read_yolo),
 )  # fmt: skip
 _SNIFFED_CHARACTERS = 4_000_000
 LEVEL_NOUNS = {"char": "character", "word": "word", "line": "line"}

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import grouping
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import grouping
 
 Level: TypeAlias = Literal["char", "word", "line"]
 LEVELS: tuple[Level, ...] = ("char", "word", "line")

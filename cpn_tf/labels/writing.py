@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.detections import Detections
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.detections import Detections
 
 COCO_FILE = "annotations.json"
 # Our reader needs this to place labels on an EXIF-rotated photo; tools pass over it.

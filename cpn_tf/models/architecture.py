@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from cpn_tf.data.mixture import Mixture
-from cpn_tf.inference.candidates import Candidates
-from cpn_tf.inference.picture import Picture
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import LabelledSet, Level
 
 Settings = TypeVar("Settings")
@@ -36,6 +36,10 @@ class Stage:
 
     name: str = "joint"
     layers: tuple[str, ...] = ("",)  # It trains the weights whose names start with one of these.
+
+    def trains(self, name: str) -> bool:
+        """Whether it trains this weight, or the layers with this prefix."""
+        return name.startswith(self.layers)
 
 
 class Architecture(ABC, Generic[Settings]):
@@ -92,7 +96,7 @@ class Architecture(ABC, Generic[Settings]):
         """Runs the network on a batch and returns the terms of the loss."""
 
     @abstractmethod
-    def finder(self, network: keras.Model) -> Finder:
+    def finder(self, network: keras.Model, weights: Weights) -> Finder:
         """Graph code that finds the boxes scoring over a threshold. Called inside that graph."""
 
     def group(self, found: Candidates) -> dict[str, tf.Tensor]:

@@ -1,10 +1,12 @@
 """The convolution block that the networks share, and access to weights by name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 _MOMENTUM = 0.98
@@ -116,23 +118,23 @@ def _leaves(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     return [layer]
 
 
-def frozen(network: keras.Model) -> Callable[..., Any]:
-    """The network as one traced function, its weights now constants of the graph being built.
+def frozen(network: keras.Model, weights: Mapping[str, np.ndarray]) -> Callable[..., Any]:
+    """The network as one traced function, with `weights` as constants of the graph being built.
 
     TensorFlow then lays the kernels out once, and an export has no variables to lose. They are
-    folded here and kept outside the function, or start-up would hold many copies of them.
+    folded here and kept outside the function, or start-up would hold many copies of them. No
+    variable is read: the graph would keep a weak reference to it, and fail once it is collected.
     """
 
-    def read(weight: keras.Variable) -> Any:
-        with tf.init_scope():
-            return weight.numpy()
+    def read(layer: keras.layers.Layer, weight: keras.Variable) -> np.ndarray:
+        return weights[f"{layer.name}/{weight.name}"].astype(np.float32)
 
     state = []
     for layer in _leaves(network):
         if isinstance(layer, ConvNorm):
-            layer.constants = tuple(map(tf.constant, layer.folded(read)))
+            layer.constants = tuple(map(tf.constant, layer.folded(partial(read, layer))))
         else:
-            state += [(weight, tf.constant(read(weight))) for weight in layer.weights]
+            state += [(weight, tf.constant(read(layer, weight))) for weight in layer.weights]
     specs = [tf.TensorSpec(tensor.shape, tf.float32) for tensor in network.inputs]
 
     def run(*inputs: tf.Tensor) -> Any:

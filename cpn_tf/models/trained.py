@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +11,9 @@ import keras
 import numpy as np
 import safetensors.numpy
 
-from cpn_tf import options
+from cpn_tf.core import options
+from cpn_tf.core.files import atomically
 from cpn_tf.errors import InputError
-from cpn_tf.files import atomically
 from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture
 from cpn_tf.models.layers import named_weights, precision
@@ -41,6 +42,12 @@ def assign(variables: dict[str, Any], arrays: dict[str, np.ndarray], source: obj
             found = "nothing" if array is None else f"shape {array.shape}"
             raise InputError(f"{source}: expected {name} with shape {shape}, found {found}")
         variable.assign(array.astype(keras.backend.standardize_dtype(variable.dtype)))
+
+
+def require_kept(trained: Iterable[str], kept: Iterable[str], source: object) -> None:
+    """A deeper network holds every layer of a shallower one, so `assign` would not notice."""
+    if lost := sorted({*trained} - {*kept}):
+        raise InputError(f"{source}: these settings would drop its trained {lost[0]}")
 
 
 @dataclass(frozen=True)

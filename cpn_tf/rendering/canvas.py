@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import script_of
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.rendering.typesetting import Block
-from cpn_tf.scripts import script_of
+from cpn_tf.rendering.typesetting import Block, brushed
 
 _MIN_VISIBLE = 0.75  # A glyph with less of its box in the picture becomes don't-care.
 
@@ -110,8 +110,7 @@ class Canvas:
         self.stamp(block.mask, matrix, ink)
         hulls = _project_each(block.hulls, matrix)
         if ink.outline:
-            reach = ink.outline * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
-            hulls = [(hull[:, None] + reach).reshape(-1, 2) for hull in hulls]
+            hulls = brushed(hulls, ink.outline * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]))
         self._characters += block.characters
         self._hulls += hulls
         for ids, new_ids in (self._word_ids, block.word_ids), (self._line_ids, block.line_ids):

@@ -5,9 +5,9 @@ import dataclasses
 import cv2
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import scripts
-from cpn_tf.chance import log_uniform, pick
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
+from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.contacts import invent_contact
@@ -17,7 +17,11 @@ from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 LONG_SIDE = 768
 # Real cards are mostly Chinese, so the paper's fake ones favour the other two classes.
-FAKE_CARD_SHARES = {scripts.ENGLISH: 0.45, scripts.NUMBER: 0.45, scripts.CHINESE: 0.1}
+FAKE_CARD_SHARES = {
+    writing_systems.ENGLISH: 0.45,
+    writing_systems.NUMBER: 0.45,
+    writing_systems.CHINESE: 0.1,
+}
 
 
 def render_fake_card(rng: np.random.Generator, fonts: FontLibrary, _: Backgrounds) -> Canvas:
@@ -25,8 +29,11 @@ def render_fake_card(rng: np.random.Generator, fonts: FontLibrary, _: Background
     paper = surfaces.colour(rng)
     canvas = Canvas(surfaces.flat(paper, (LONG_SIDE, 448)))
     for script in rng.choice(list(FAKE_CARD_SHARES), 12, p=list(FAKE_CARD_SHARES.values())):
-        chinese, length = script == scripts.CHINESE and bool(fonts.chinese), rng.integers(3, 14)
-        text = phrases.fill(rng, ("#" if script == scripts.NUMBER else "@") * length)
+        chinese, length = (
+            script == writing_systems.CHINESE and bool(fonts.chinese),
+            rng.integers(3, 14),
+        )
+        text = phrases.fill(rng, ("#" if script == writing_systems.NUMBER else "@") * length)
         text = phrases.chinese_word(rng, int(length)) if chinese else text.capitalize()
         if block := typeset([text], TextStyle(fonts.choose(rng, chinese), rng.uniform(14, 40))):
             corner = rng.random(2) * np.maximum(np.subtract(canvas.size, block.size), 0)

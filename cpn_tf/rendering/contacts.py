@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpn_tf.chance import pick
+from cpn_tf.core.random_draws import pick
 from cpn_tf.rendering.phrases import chinese_word, english_word, fill
 
 _SURNAMES = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐許韓馮鄧曹彭曾蕭張陳黃劉"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpn_tf.chance import log_uniform, pick
+from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.fonts import FontLibrary

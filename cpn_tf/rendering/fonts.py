@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from cpn_tf.chance import pick
+from cpn_tf.core.random_draws import pick
 from cpn_tf.errors import InputError
 
 SYSTEM_FOLDERS = (

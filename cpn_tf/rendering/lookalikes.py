@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cpn_tf.chance import pick
+from cpn_tf.core.random_draws import pick
 from cpn_tf.rendering.fonts import FontLibrary
 
 _INK = (255,)

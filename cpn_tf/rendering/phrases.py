@@ -7,7 +7,7 @@ from pydoc_data.topics import topics
 
 import numpy as np
 
-from cpn_tf.chance import pick
+from cpn_tf.core.random_draws import pick
 
 _SIGN_WORDS = """exit open closed hotel cafe pizza bank parking stop way road street avenue lane
 fire door keep clear push pull sale free quick express market bakery pharmacy museum library

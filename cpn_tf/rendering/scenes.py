@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cpn_tf.chance import log_uniform
+from cpn_tf.core.random_draws import log_uniform
 from cpn_tf.rendering import clutter, signs, surfaces
 from cpn_tf.rendering.canvas import Canvas, translation
 from cpn_tf.rendering.documents import SIDE, render_document

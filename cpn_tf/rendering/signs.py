@@ -5,8 +5,8 @@ import dataclasses
 import cv2
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.chance import log_uniform, pick
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import clutter, lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, project, translation
 from cpn_tf.rendering.fonts import FontLibrary

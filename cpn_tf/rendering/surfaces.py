@@ -6,9 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
-from cpn_tf.chance import log_uniform, pick
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.files import list_images
+from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.errors import InputError
 
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -54,7 +55,7 @@ class Backgrounds:
     """Crops of the photos in `folder`, mixed with generated textures."""
 
     def __init__(self, folder: str | None = None) -> None:
-        self._photos: Sequence[Path] = images.list_images(Path(folder)) if folder else ()
+        self._photos: Sequence[Path] = list_images(Path(folder)) if folder else ()
         if folder and not self._photos:
             raise InputError(f"{folder}: no background pictures here")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.rendering.fonts import Font, Glyph, glyph
 
 # Glyphs are drawn at the next of these sizes and shrunk, so that the glyph cache is used.
@@ -92,9 +92,13 @@ def emboldened(block: Block, extra: int) -> Block:
     """With strokes `extra` pixels thicker, as sign painters make them."""
     mask = np.pad(block.mask, ((0, extra), (0, extra)))
     mask = cv2.dilate(mask, np.ones((extra + 1,) * 2, np.uint8), anchor=(extra, extra))
-    brush = box_ops.corners([0, 0, extra, extra])
-    hulls = [(hull[:, None] + brush).reshape(-1, 2) for hull in block.hulls]
+    hulls = brushed(block.hulls, box_ops.corners([0, 0, extra, extra]))
     return dataclasses.replace(block, mask=mask, hulls=hulls)
+
+
+def brushed(hulls: list[np.ndarray], brush: np.ndarray) -> list[np.ndarray]:
+    """The outlines once a brush with these corners has gone round them."""
+    return [(hull[:, None] + brush).reshape(-1, 2) for hull in hulls]
 
 
 def stencilled(block: Block, bridge: int) -> Block:

@@ -5,13 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from cpn_tf.core.detections import COLUMNS
+from cpn_tf.graph_ops.loops import concat_map
+from cpn_tf.graph_ops.picture_files import require
 from cpn_tf.inference.base import USE_DEFAULT
-from cpn_tf.inference.decoding import require
-from cpn_tf.inference.graph import PER_PICTURE, no_pixels
-from cpn_tf.inference.loops import concat_map
+from cpn_tf.inference.graph import no_pixels
 
 Outputs = dict[str, tf.Tensor]
-_PADDING = {"word_ids": -1, "line_ids": -1}  # Others are padded with 0 or "".
 _IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")
 _THRESHOLD = tf.TensorSpec([None], tf.float32, "threshold")
 _LIMIT = tf.TensorSpec([None], tf.int32, "max_detections")
@@ -64,9 +64,7 @@ def _batched(detect: Callable[[tf.Tensor], Outputs], count: tf.Tensor) -> Output
 
     def rows(index: tf.Tensor) -> Outputs:
         outputs = detect(index)
-        return {
-            name: value[None] if name in PER_PICTURE else value for name, value in outputs.items()
-        }
+        return {name: value if name in COLUMNS else value[None] for name, value in outputs.items()}
 
     outputs = concat_map(rows, count)
     lengths = outputs["num_detections"]
@@ -74,9 +72,8 @@ def _batched(detect: Callable[[tf.Tensor], Outputs], count: tf.Tensor) -> Output
     # Row 0 of the padded table is the padding, and row i the batch's i-th box.
     places = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(tf.shape(is_real)[1]) + 1
     places = tf.where(is_real, places, 0)
-    for name in outputs.keys() - set(PER_PICTURE):
+    for name in outputs.keys() & COLUMNS:
         value = outputs[name]
-        filler = "" if value.dtype == tf.string else _PADDING.get(name, 0)
-        padding = tf.constant(filler, value.dtype, [1, *value.shape[1:]])
+        padding = tf.constant(COLUMNS[name].padding, value.dtype, [1, *value.shape[1:]])
         outputs[name] = tf.gather(tf.concat([padding, value], axis=0), places)
     return outputs

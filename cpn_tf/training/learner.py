@@ -8,10 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from cpn_tf.errors import InputError
 from cpn_tf.models.architecture import Architecture, Batch, Stage
 from cpn_tf.models.layers import named_weights, precision
-from cpn_tf.models.trained import TrainedModel, assign
+from cpn_tf.models.trained import TrainedModel, assign, require_kept
 from cpn_tf.training.muon import Muon
 from cpn_tf.training.recipe import Recipe
 
@@ -58,8 +57,7 @@ class Learner:
     def start_from(self, model: TrainedModel) -> None:
         """Takes a model's weights. Classes that it has keep theirs; new ones start afresh."""
         arrays = self.architecture.complete(dict(model.weights))
-        if lost := sorted(model.weights.keys() - self.weights.keys()):
-            raise InputError(f"{model.source}: these settings would drop its trained {lost[0]}")
+        require_kept(model.weights, self.weights, model.source)
         old, new = model.architecture.classes, self.architecture.classes
         for name, variable in self.weights.items():
             if name.startswith(self.architecture.optional_layers):
@@ -104,7 +102,7 @@ class Learner:
         variables = [
             variable
             for name, variable in self.weights.items()
-            if variable.trainable and name.startswith(stage.layers)
+            if variable.trainable and stage.trains(name)
         ]
 
         def on_replica(batch: Batch, wants_stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -16,9 +16,9 @@ from typing import Any
 import tensorflow as tf
 from tqdm import tqdm
 
-from cpn_tf.data.pipeline import Batches
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.training.learner import Learner
+from cpn_tf.training.pipeline import Batches
 from cpn_tf.training.plan import Plan, Say, make_plan
 from cpn_tf.training.recipe import Recipe, Routine
 from cpn_tf.training.run_folder import RENDERED_FOLDER, RunFolder

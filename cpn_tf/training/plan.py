@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cpn_tf import options
+from cpn_tf.core import options
+from cpn_tf.core.writing_systems import SYMBOL, UNKNOWN
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.labels import native
@@ -18,7 +19,6 @@ from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture
 from cpn_tf.models.trained import TrainedModel
 from cpn_tf.rendering.sets import Renderer
-from cpn_tf.scripts import SYMBOL, UNKNOWN
 from cpn_tf.training.recipe import Recipe
 
 Say = Callable[[str], None]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from cpn_tf.core.options import option
 from cpn_tf.models.catalogue import SETTINGS
-from cpn_tf.options import option
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cpn_tf.core.files import atomically
 from cpn_tf.errors import CpnError, InputError
-from cpn_tf.files import atomically
 from cpn_tf.models.catalogue import DESCRIPTION_FILE
 from cpn_tf.models.trained import FORMAT_VERSION, assign, read_arrays, write_arrays
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpn_tf.drawing import draw
+from cpn_tf.core.drawing import draw
 from cpn_tf.evaluation import metrics
 from cpn_tf.inference.detector import Detector
 from cpn_tf.labels.sample import Sample

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import scripts
-from cpn_tf.chance import log_uniform
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
+from cpn_tf.core.random_draws import log_uniform
 from cpn_tf.data import augment
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
-from cpn_tf.inference.candidates import Candidates
+from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage
+from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
 from cpn_tf.models.fast import reading_order, search
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import RESIDUAL, STRIDES, build_network
@@ -29,7 +29,7 @@ _CUT_OUT_SIDE = 160  # A picture with a shorter side is a cropped word; several 
 class Fast(Architecture[FastSettings]):
     name = "fast"
     level = "char"
-    default_classes = scripts.SCRIPTS
+    default_classes = writing_systems.SCRIPTS
     class_layers = ("head",)
     optional_layers = (RESIDUAL,)
 
@@ -55,8 +55,8 @@ class Fast(Architecture[FastSettings]):
         outputs = network(tf.cast(batch["pixels"], tf.float32), training=True)
         return compute_losses(outputs, batch, self.classes)
 
-    def finder(self, network: keras.Model) -> Finder:
-        return functools.partial(search.find_characters, frozen(network))
+    def finder(self, network: keras.Model, weights: Weights) -> Finder:
+        return functools.partial(search.find_characters, frozen(network, weights))
 
     def group(self, found: Candidates) -> dict[str, tf.Tensor]:
         return reading_order.number(found)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.models.fast.network import SCORE, SCORE_PRIOR, STRIDES
 
 REFERENCE_STRIDES = 4.0  # A cell's boxes are relative to a square this many strides wide.

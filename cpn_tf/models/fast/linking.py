@@ -1,10 +1,12 @@
 """Words and lines from each character's predicted neighbours, and scores that heed the line."""
 
+from typing import NamedTuple
+
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates
-from cpn_tf.inference.loops import map_bands
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.loops import map_bands
 
 # Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
 # still holds its word together.
@@ -20,35 +22,47 @@ _REACH = 3.0  # Neighbours are sought this many character sizes away, at most.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
 
 
-def link(found: Candidates) -> Candidates:
-    """Rescores boxes whose extras are the next and previous offsets, then the four joins.
+class Links(NamedTuple):
+    """What a character says of its neighbours. Offsets are shares of its own long side."""
 
-    Their new extras are a name for the word, one for the line, and how steeply the line runs.
-    Boxes too faint to link get negative names.
-    """
+    to_next: tf.Tensor  # [N, 2]
+    to_previous: tf.Tensor  # [N, 2]
+    word_logits: tf.Tensor  # [N, 2] that the next, and the previous, is in this word
+    line_logits: tf.Tensor  # [N, 2] likewise
+
+
+class Membership(NamedTuple):
+    """Boxes too faint to link have negative names."""
+
+    words: tf.Tensor  # [N] int32, a name that the word's characters share
+    lines: tf.Tensor  # [N] likewise
+    steepness: tf.Tensor  # [N] above 0 where the line runs more down than across
+
+
+def link(found: Candidates) -> Candidates:
+    """Rescores boxes by their lines, and gives them a `Membership` for their `Links`."""
     is_plausible = found.scores > PLAUSIBLE
     linked, faint = _linked(found.where(is_plausible)), found.where(~is_plausible)
-    names = tf.cast(-1 - tf.range(tf.size(faint.scores)), tf.float32)
-    alone = tf.stack([names, names, tf.zeros_like(names)], axis=1)
+    names = -1 - tf.range(tf.size(faint.scores))
+    alone = Membership(names, names, tf.zeros_like(faint.scores))
     return Candidates.concat(linked, faint._replace(extras=alone))
 
 
 def _linked(found: Candidates) -> Candidates:
     following, miss = _following(found)
-    is_close, is_near = miss < _MAX_MISS, miss < _MAX_BRIDGE
-    dx, dy, _, _, word_on, word_back, line_on, line_back = tf.unstack(found.extras, axis=1)
+    is_close, is_near, links = miss < _MAX_MISS, miss < _MAX_BRIDGE, found.extras
 
-    def joined(onward: tf.Tensor, backward: tf.Tensor, both: float, each: float) -> tf.Tensor:
-        backward = tf.gather(backward, following)
+    def joined(logits: tf.Tensor, both: float, each: float) -> tf.Tensor:
+        onward, backward = logits[:, 0], tf.gather(logits[:, 1], following)
         is_sure = tf.minimum(onward, backward) > each
         return is_close & (onward + backward > both) | is_near & is_sure
 
-    in_word = joined(word_on, word_back, _JOINED, _BRIDGED)
-    in_line = in_word | joined(line_on, line_back, 0, 0)
+    in_word = joined(links.word_logits, _JOINED, _BRIDGED)
+    in_line = in_word | joined(links.line_logits, 0, 0)
     own = tf.range(tf.size(following))
     words, lines = (_runs(tf.where(on, following, own)) for on in (in_word, in_line))
-    steepness = tf.where(in_line, tf.abs(dy) - tf.abs(dx), 0.0)
-    extras = tf.stack([tf.cast(words, tf.float32), tf.cast(lines, tf.float32), steepness], axis=1)
+    dx, dy = tf.unstack(tf.abs(links.to_next), axis=1)
+    extras = Membership(words, lines, tf.where(in_line, dy - dx, 0.0))
     return found._replace(scores=_in_context(found.scores, lines), extras=extras)
 
 
@@ -64,7 +78,10 @@ def _in_context(scores: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
 def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
     """For each character, the one that best agrees on being its next, and by how much they miss."""
     centres, sides = box_ops.centres(found.boxes), box_ops.long_sides(found.boxes)
-    forward, backward = (found.extras[:, i : i + 2] * sides[:, None] for i in (0, 2))
+    forward, backward = (
+        found.extras.to_next * sides[:, None],
+        found.extras.to_previous * sides[:, None],
+    )
 
     def best_of(own: tf.Tensor, near: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         def of_own(values: tf.Tensor) -> tf.Tensor:
@@ -74,18 +91,13 @@ def _following(found: Candidates) -> tuple[tf.Tensor, tf.Tensor]:
             return tf.gather(values, near)[None]
 
         # One axis at a time: broadcasting over a last axis of 2 is several times slower.
-        steps = [of_near(centres[:, axis]) - of_own(centres[:, axis]) for axis in (0, 1)]
-        misses = [
-            tf.sqrt(
-                sum(
-                    tf.square(step - sign * pick(offsets[:, axis]))
-                    for axis, step in enumerate(steps)
-                )
-            )
-            for sign, pick, offsets in ((1, of_own, forward), (-1, of_near, backward))
-        ]
-        cost = (misses[0] + misses[1]) / (2 * tf.maximum(of_own(sides), of_near(sides)))
-        is_ahead = sum(step * of_own(forward[:, axis]) for axis, step in enumerate(steps)) > 0
+        dx, dy = (of_near(centres[:, axis]) - of_own(centres[:, axis]) for axis in (0, 1))
+        next_x, next_y = of_own(forward[:, 0]), of_own(forward[:, 1])
+        back_x, back_y = of_near(backward[:, 0]), of_near(backward[:, 1])
+        forward_miss = tf.sqrt(tf.square(dx - next_x) + tf.square(dy - next_y))
+        backward_miss = tf.sqrt(tf.square(dx + back_x) + tf.square(dy + back_y))
+        cost = (forward_miss + backward_miss) / (2 * tf.maximum(of_own(sides), of_near(sides)))
+        is_ahead = dx * next_x + dy * next_y > 0
         cost = tf.where(is_ahead, cost, float("inf"))
         best = tf.gather(near, tf.argmin(cost, axis=1))
         return own, best, tf.reduce_min(cost, axis=1)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import NUMBER, SYMBOL
 from cpn_tf.models.architecture import NO_CLASS, Batch, Loss
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS
 from cpn_tf.models.fast.targets import IGNORED, UNKNOWN
-from cpn_tf.scripts import NUMBER, SYMBOL
 
 _WEIGHTS = {
     "score": 1.0,

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates
 
 _UPRIGHTNESS = 200.0  # Outweighs the ascenders of a few words, and not the tilt of a paragraph.
 _AFTER_ALL = 1e7  # Pixels down. Faint boxes go there, or they would chain all rows into one.
@@ -11,7 +11,7 @@ _AFTER_ALL = 1e7  # Pixels down. Faint boxes go there, or they would chain all r
 
 def number(found: Candidates) -> dict[str, tf.Tensor]:
     """`word_ids` and `line_ids`, from the extras that `linking.link` leaves."""
-    word_names, line_names, steepness = tf.unstack(found.extras, axis=1)
+    word_names, line_names, steepness = found.extras
     (word_list, words), (line_list, lines) = tf.unique(word_names), tf.unique(line_names)
     is_vertical = tf.math.unsorted_segment_sum(steepness, lines, tf.size(line_list)) > 0
     line_ranks = _rank_lines(found.boxes, lines, is_vertical, is_faint=line_list < 0)

@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates, suppress
-from cpn_tf.inference.loops import concat_map
-from cpn_tf.inference.picture import Picture, View, round_up, swapped
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates, suppress
+from cpn_tf.graph_ops.loops import concat_map
+from cpn_tf.graph_ops.picture import Picture, View, round_up, swapped
+from cpn_tf.images import OUTSIDE
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast import linking
 from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
@@ -97,7 +98,7 @@ def _look(
         boxes,
         tf.gather(scores, indices),
         tf.argmax(cells[:, CLASSES], axis=1, output_type=tf.int32),
-        tf.concat([neighbours, cells[:, JOINS]], axis=1),
+        linking.Links(*tf.split(neighbours, 2, axis=1), *tf.split(cells[:, JOINS], 2, axis=1)),
     )
     is_small_print = outputs["small_print"][0, :, :, 0] > _SMALL_PRINT_LOGIT
     return found, tf.cast(tf.where(is_small_print), tf.int32)
@@ -125,7 +126,7 @@ def _first_looks(
 def _overview(pixels: tf.Tensor) -> tf.Tensor:
     reduced = tf.nn.avg_pool2d(pixels[None], _OVERVIEW_REDUCTION, _OVERVIEW_REDUCTION, "VALID")[0]
     height, width = tf.unstack(-tf.shape(reduced)[:2] % STRIDES[-1])
-    return tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=View.OUTSIDE)
+    return tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=OUTSIDE)
 
 
 def _tile_of(boxes: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor) -> tf.Tensor:

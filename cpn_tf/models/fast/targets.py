@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import CHINESE, SYMBOL
 from cpn_tf.labels.sample import NO_GROUP, Annotation
 from cpn_tf.models.fast.network import SMALL_PRINT_LEVEL, STRIDES
-from cpn_tf.scripts import CHINESE, SYMBOL
 
 BACKGROUND, IGNORED = -1, -2  # In `owners`, beside the indices of characters.
 UNKNOWN = -1.0  # In `joins` and `small_print`, beside 0 and 1.

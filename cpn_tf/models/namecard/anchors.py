@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.boxes import Array
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.boxes import Array
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.clustering import cluster
 from cpn_tf.models.namecard.settings import NamecardSettings
@@ -26,10 +26,17 @@ def fit_anchors(sizes: np.ndarray, count: int) -> tuple[float, ...]:
     return tuple(np.exp(centres).round(1).ravel().tolist())
 
 
-def anchor_centres(indices: Array, columns: Array, count: int) -> tuple[Array, Array]:
-    """The column and row of the anchors at `indices`, where each cell has `count`."""
-    cells = indices // count
-    return cells % columns, cells // columns
+def anchor_boxes(indices: Array, settings: NamecardSettings, stride: int, width: Array) -> Array:
+    """`[N, 4]`: the anchors at `indices`, `[N]`, of an input that is `width` pixels wide."""
+    ops, shapes = box_ops.ops_for(indices), _shapes(settings)
+    cells, columns = indices // len(shapes), width // stride
+    places = ops.stack([cells % columns, cells // columns], axis=1)
+    centres = (ops.array(places, "float32") + 0.5) * stride
+    return box_ops.from_centres(centres, ops.take(shapes, indices % len(shapes), axis=0))
+
+
+def _shapes(settings: NamecardSettings) -> np.ndarray:
+    return np.reshape(settings.anchors, (-1, 2)).astype(np.float32)
 
 
 def anchor_targets(
@@ -39,8 +46,12 @@ def anchor_targets(
     stride: int,
     size: tuple[int, int],
 ) -> dict[str, np.ndarray]:
-    """A sample of anchors, up to half of them positive, with their labels and eq. 4's deltas."""
-    shapes = np.reshape(settings.anchors, (-1, 2)).astype(np.float32)
+    """A sample of S anchors, up to half of them positive.
+
+    `anchor_indices` and `anchor_labels` (1, 0 or `UNUSED`) are `[S]`, and eq. 4's `anchor_deltas`
+    are `[S, 4]`.
+    """
+    shapes = _shapes(settings)
     shared = _intersections(text.boxes, shapes, stride, size)
     areas = shapes.prod(axis=1)
     ious = (shared / (box_ops.areas(text.boxes)[:, None, None] + areas - shared)).reshape(
@@ -68,8 +79,7 @@ def anchor_targets(
     indices[: len(chosen)], labels[: len(chosen)] = chosen, is_positive[chosen]
     deltas = np.zeros((SAMPLED_ANCHORS, 4), np.float32)
     if len(positives):
-        centres = np.column_stack(anchor_centres(positives, size[0] // stride, len(shapes)))
-        anchors = box_ops.from_centres((centres + 0.5) * stride, shapes[positives % len(shapes)])
+        anchors = anchor_boxes(positives, settings, stride, size[0])
         deltas[: len(positives)] = box_ops.encode(
             text.boxes[ious[:, positives].argmax(axis=0)], anchors
         )

@@ -7,12 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import CHINESE, ENGLISH, NUMBER
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
-from cpn_tf.inference.candidates import Candidates, suppress
-from cpn_tf.inference.picture import Picture, round_up, swapped
+from cpn_tf.graph_ops.candidates import Candidates, suppress
+from cpn_tf.graph_ops.picture import Picture, round_up, swapped
 from cpn_tf.labels.sample import LabelledSet
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
 from cpn_tf.models.layers import frozen, named_weights
@@ -22,7 +23,6 @@ from cpn_tf.models.namecard.network import build_network
 from cpn_tf.models.namecard.pretrained import pretrained_weights
 from cpn_tf.models.namecard.settings import NamecardSettings
 from cpn_tf.models.trained import assign
-from cpn_tf.scripts import CHINESE, ENGLISH, NUMBER
 
 # The paper's section II-B. Steps 1 and 2 start from the same weights, and share none.
 ALTERNATING = (
@@ -53,7 +53,7 @@ class Namecard(Architecture[NamecardSettings]):
             raise InputError(f"{data.path}: has no boxes to fit the anchors to")
         sizes = [
             box_ops.sizes(sample.annotation.boxes)
-            * examples.scale_for(images.read_geometry(sample.image)[0], settings)
+            * examples.scale_for(np.array(images.read_geometry(sample.image)[0]), settings)
             for sample in samples[:: 1 + len(samples) // _ANCHOR_PICTURES]
         ]
         fitted = anchors.fit_anchors(np.concatenate(sizes), settings.fit_anchors)
@@ -112,8 +112,8 @@ class Namecard(Architecture[NamecardSettings]):
         uses_draft = stage in ALTERNATING[:2]
         maps = maps_of("draft" if uses_draft else "backbone")
         logits, deltas = network.get_layer("rpn")(maps[-1])
-        terms = losses.rpn_losses(logits, deltas, batch) if "rpn_".startswith(stage.layers) else {}
-        if "head_".startswith(stage.layers):
+        terms = losses.rpn_losses(logits, deltas, batch) if stage.trains("rpn_") else {}
+        if stage.trains("head_"):
             proposals = self._training_proposals(tf.stop_gradient(logits), tf.stop_gradient(deltas))
             sampled = regions.sample(proposals, batch, self.settings)
             maps = maps_of("backbone") if uses_draft else maps
@@ -133,16 +133,14 @@ class Namecard(Architecture[NamecardSettings]):
         proposals = tf.map_fn(padded, (logits, deltas), fn_output_signature=tf.float32)
         return tf.stop_gradient(tf.ensure_shape(proposals, [logits.shape[0], count, 4]))
 
-    def finder(self, network: keras.Model) -> Finder:
+    def finder(self, network: keras.Model, weights: Weights) -> Finder:
         settings, pool = self.settings, network.get_layer("roi_pooling")
         backbone, rpn, head = (
-            frozen(network.get_layer(name)) for name in ("backbone", "rpn", "head")
+            frozen(network.get_layer(name), weights) for name in ("backbone", "rpn", "head")
         )
 
         def find(picture: Picture, threshold: tf.Tensor) -> Candidates:
-            sides = tf.sort(tf.cast(picture.size, tf.float32))
-            scale = tf.reduce_min([settings.short_side, settings.long_side] / sides)
-            view = picture.view(tf.minimum(scale, examples.MAX_SCALE))
+            view = picture.view(examples.scale_for(tf.cast(picture.size, tf.float32), settings))
             pixels = view.window(tf.zeros(2), round_up(view.size, examples.SIZE_MULTIPLE))
             maps = tf.nest.flatten(backbone(pixels[None]))
             logits, deltas = rpn(maps[-1])
@@ -162,7 +160,7 @@ class Namecard(Architecture[NamecardSettings]):
 def _per_class(boxes: tf.Tensor, scores: tf.Tensor, threshold: tf.Tensor, iou: float) -> Candidates:
     """Per-class NMS, as one NMS on boxes that are moved apart by class."""
     pairs = tf.cast(tf.where(scores > threshold), tf.int32)
-    found = Candidates.of(tf.gather(boxes, pairs[:, 0]), tf.gather_nd(scores, pairs), pairs[:, 1])
+    found = Candidates(tf.gather(boxes, pairs[:, 0]), tf.gather_nd(scores, pairs), pairs[:, 1])
     apart = found.boxes + tf.cast(pairs[:, 1:], tf.float32) * (tf.reduce_max(boxes) + 1)
     return found.take(tf.image.non_max_suppression(apart, found.scores, tf.size(found.scores), iou))
 

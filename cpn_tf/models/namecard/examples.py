@@ -4,20 +4,23 @@ import dataclasses
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.chance import log_uniform
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.boxes import Array
+from cpn_tf.core.random_draws import log_uniform
 from cpn_tf.data import augment
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.namecard.settings import NamecardSettings
 
 MAX_LINES = 64  # In one crop; any more are ignored.
 SIZE_MULTIPLE = 32
-MAX_SCALE = 3.0  # A small picture is enlarged no more.
+_MAX_SCALE = 3.0  # A small picture is enlarged no more.
 
 
-def scale_for(pixels_shape: tuple[int, ...], settings: NamecardSettings) -> float:
-    sides = pixels_shape[:2]
-    return min(settings.short_side / min(sides), settings.long_side / max(sides), MAX_SCALE)
+def scale_for(size: Array, settings: NamecardSettings) -> Array:
+    """The scale at which a picture is shown, from its two sides as an array or a float tensor."""
+    ops = box_ops.ops_for(size)
+    scale = ops.minimum(settings.short_side / ops.min(size), settings.long_side / ops.max(size))
+    return ops.minimum(scale, _MAX_SCALE)
 
 
 def crop_size(settings: NamecardSettings) -> tuple[int, int]:
@@ -29,7 +32,7 @@ def crop_card(
     rng: np.random.Generator, pixels: np.ndarray, text: Annotation, settings: NamecardSettings
 ) -> tuple[np.ndarray, Annotation]:
     """A line that the crop shortens is kept; one that it thins is ignored."""
-    scale, size = scale_for(pixels.shape, settings), crop_size(settings)
+    scale, size = scale_for(np.array(pixels.shape[:2]), settings), crop_size(settings)
     is_strong = settings.augmentation == "strong"
     scale *= log_uniform(rng, 0.7, 1.25) if is_strong else 1
     focus = box_ops.centres(text.boxes[rng.integers(len(text))]) if len(text) else None
@@ -52,7 +55,11 @@ def crop_card(
 def region_inputs(
     rng: np.random.Generator, text: Annotation, classes: np.ndarray, settings: NamecardSettings
 ) -> dict[str, np.ndarray]:
-    """The true boxes, padded with empty ones, and what `regions.sample` draws from."""
+    """The true boxes, padded with empty ones, and what `regions.sample` draws from.
+
+    `boxes` and `ignored` are `[MAX_LINES, 4]`, `classes` is `[MAX_LINES]`, `jittered` is `[J, 4]`,
+    and `lottery` has a ticket for each proposal and each jittered box.
+    """
 
     def padded(values: np.ndarray) -> np.ndarray:
         result = np.zeros((MAX_LINES, *values.shape[1:]), values.dtype)

@@ -16,6 +16,7 @@ def smooth_l1(error: tf.Tensor, knee: float) -> tf.Tensor:
 
 
 def rpn_losses(logits: tf.Tensor, deltas: tf.Tensor, batch: Batch) -> dict[str, Loss]:
+    """`logits` are `[B, anchors, 2]` and `deltas` `[B, anchors, 4]`."""
     logits, deltas = (
         tf.cast(tf.gather(output, batch["anchor_indices"], batch_dims=1), tf.float32)
         for output in (logits, deltas)
@@ -31,7 +32,10 @@ def rpn_losses(logits: tf.Tensor, deltas: tf.Tensor, batch: Batch) -> dict[str, 
 
 
 def head_losses(logits: tf.Tensor, deltas: tf.Tensor, regions: Regions) -> dict[str, Loss]:
-    """The softmax's cross-entropy in two factors, so that a line with no class still counts."""
+    """The softmax's cross-entropy in two factors, so that a line with no class still counts.
+
+    `logits` are `[B * R, 1 + classes]` and `deltas` `[B * R, 4]`, for R regions in each crop.
+    """
     logits = tf.reshape(tf.cast(logits, tf.float32), [*regions.classes.shape, -1])
     deltas = tf.reshape(tf.cast(deltas, tf.float32), regions.deltas.shape)
     is_text = tf.reduce_logsumexp(logits[..., 1:], axis=-1) - logits[..., 0]

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.models.namecard import backbones
 from cpn_tf.models.namecard.settings import NamecardSettings
 

@@ -10,7 +10,7 @@ import numpy as np
 from cpn_tf.errors import InputError
 from cpn_tf.models import catalogue
 from cpn_tf.models.fast.network import RESIDUAL
-from cpn_tf.models.trained import TrainedModel, read_arrays
+from cpn_tf.models.trained import TrainedModel, read_arrays, require_kept
 
 DEFAULT_SOURCES = {
     "resnet101": "timm/resnet101.a1_in1k",
@@ -34,12 +34,9 @@ def pretrained_weights(backbone: str, source: str, names: Iterable[str]) -> dict
         stored = read_arrays(_fetch(source))
         wanted = {name: _timm_name(short) for name, short in wanted.items()}
         arrays = {key: a.transpose(2, 3, 1, 0) if a.ndim == 4 else a for key, a in stored.items()}
-    # A deeper network holds every layer of a shallower one, so both directions are checked.
-    blocks = set(filter(_BLOCK.fullmatch, arrays))
-    if odd := sorted(set(wanted.values()) - arrays.keys() | blocks - set(wanted.values())):
-        raise InputError(
-            f"{source}: not weights of the {backbone} backbone; they differ at {odd[0]}"
-        )
+    if missing := sorted(set(wanted.values()) - arrays.keys()):
+        raise InputError(f"{source}: not weights of the {backbone} backbone; it lacks {missing[0]}")
+    require_kept(filter(_BLOCK.fullmatch, arrays), wanted.values(), source)
     return {name: arrays[key] for name, key in wanted.items()}
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.models.architecture import Batch
-from cpn_tf.models.namecard.anchors import anchor_centres
+from cpn_tf.models.namecard.anchors import anchor_boxes
 from cpn_tf.models.namecard.settings import NamecardSettings
 
 _PROPOSAL_NMS_IOU = 0.7
@@ -36,17 +36,11 @@ def propose(
     count: int,
 ) -> tf.Tensor:
     """One picture's best `count` boxes, or fewer. `size` is the input's `(width, height)`."""
-    shapes = np.reshape(settings.anchors, (-1, 2)).astype(np.float32)
     scores = tf.cast(logits[:, 1], tf.float32) - tf.cast(logits[:, 0], tf.float32)
     scores, indices = tf.math.top_k(
         scores, tf.minimum(count * _RANKED_PER_PROPOSAL, tf.size(scores))
     )
-    centres = tf.cast(
-        tf.stack(anchor_centres(indices, size[0] // stride, len(shapes)), 1), tf.float32
-    )
-    anchors = box_ops.from_centres(
-        (centres + 0.5) * stride, tf.gather(shapes, indices % len(shapes))
-    )
+    anchors = anchor_boxes(indices, settings, stride, size[0])
     boxes = box_ops.decode(tf.cast(tf.gather(deltas, indices), tf.float32), anchors)
     boxes = box_ops.clip(boxes, tf.cast(size, tf.float32))
     return tf.gather(boxes, tf.image.non_max_suppression(boxes, scores, count, _PROPOSAL_NMS_IOU))

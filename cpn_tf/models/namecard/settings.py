@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from cpn_tf.core.options import option
 from cpn_tf.models.fast.settings import FastSettings
-from cpn_tf.options import option
 
 BACKBONES = ("resnet101", "resnet50", "resnet18", "vgg16", "light")
 

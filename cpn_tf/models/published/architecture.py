@@ -7,17 +7,26 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from cpn_tf.core.writing_systems import CHINESE, ENGLISH
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.labels.sample import Annotation, LabelledSet
-from cpn_tf.models.architecture import NO_CLASS, Architecture, Batch, Example, Finder, Loss, Stage
+from cpn_tf.models.architecture import (
+    NO_CLASS,
+    Architecture,
+    Batch,
+    Example,
+    Finder,
+    Loss,
+    Stage,
+    Weights,
+)
 from cpn_tf.models.layers import frozen
 from cpn_tf.models.published.network import build_network
 from cpn_tf.models.published.patches import PATCHES_PER_PICTURE, make_patches
 from cpn_tf.models.published.pyramid import find_proposals
 from cpn_tf.models.published.settings import PublishedSettings
 from cpn_tf.models.published.templates import cluster_aspects
-from cpn_tf.scripts import CHINESE, ENGLISH
 
 _MAX_DRAWS = 1000
 
@@ -77,8 +86,8 @@ class Published(Architecture[PublishedSettings]):
         count = tf.cast(tf.size(template), tf.float32)
         return {name: Loss(tf.reduce_sum(error), count) for name, error in errors.items()}
 
-    def finder(self, network: keras.Model) -> Finder:
-        return functools.partial(find_proposals, frozen(network), self.settings)
+    def finder(self, network: keras.Model, weights: Weights) -> Finder:
+        return functools.partial(find_proposals, frozen(network, weights), self.settings)
 
 
 ARCHITECTURE = Published

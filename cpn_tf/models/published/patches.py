@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.data import augment
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.architecture import NO_CLASS
@@ -64,7 +64,10 @@ def make_patches(
     classes: np.ndarray,
     settings: PublishedSettings,
 ) -> dict[str, np.ndarray]:
-    """Up to `PATCHES_PER_PICTURE` patches, with their template (K - 1 for none) and offsets."""
+    """Up to `PATCHES_PER_PICTURE` patches, with their template (K - 1 for none) and offsets.
+
+    `pixels` are `[P, side, side, 3]`, `template` and `class` are `[P]`, and `offsets` `[P, 4]`.
+    """
     side = PATCH_SIDES[settings.variant]
     usable = is_wanted & (box_ops.long_sides(text.boxes) >= _MIN_SIDE * side)
     count = min(round(settings.positive_share * PATCHES_PER_PICTURE), 2 * usable.sum())

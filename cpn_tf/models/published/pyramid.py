@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.candidates import Candidates, suppress
-from cpn_tf.inference.loops import concat_map
-from cpn_tf.inference.picture import Picture, View, round_up
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates, suppress
+from cpn_tf.graph_ops.loops import concat_map
+from cpn_tf.graph_ops.picture import Picture, View, round_up
 from cpn_tf.models.published.network import PATCH_SIDES, STRIDE
 from cpn_tf.models.published.settings import PublishedSettings
 from cpn_tf.models.published.templates import template_sizes
@@ -74,6 +74,4 @@ def decode_response(
     offsets = tf.gather(tf.reshape(cells[:, k : 5 * k], [-1, k, 4]), template, batch_dims=1)
     class_logits = cells[:, 5 * k :] if response.shape[-1] > 5 * k else cells[:, :1]
     classes = tf.argmax(class_logits, axis=1, output_type=tf.int32)
-    return Candidates.of(
-        box_ops.decode(offsets, coarse), tf.gather_nd(characterness, units), classes
-    )
+    return Candidates(box_ops.decode(offsets, coarse), tf.gather_nd(characterness, units), classes)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cpn_tf.options import option
+from cpn_tf.core.options import option
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.models.clustering import cluster, nearest
 
 

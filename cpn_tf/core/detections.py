@@ -7,11 +7,39 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import grouping, images
+from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import grouping
 from cpn_tf.errors import InputError
 
-_PARALLEL = ("boxes", "scores", "labels", "word_ids", "line_ids")
+
+@dataclass(frozen=True)
+class Column:
+    """A value that each detection has, under one name in Python and in the signatures."""
+
+    key: str  # In a JSON row.
+    dtype: type
+    shape: tuple[int, ...] = ()
+    padding: float | str = 0  # Of a batch's shorter rows.
+    decimals: int | None = None  # In JSON.
+
+    def array(self, values: Any) -> np.ndarray:
+        if self.dtype is str:
+            values = [each.decode() if isinstance(each, bytes) else each for each in values]
+        return np.array(values, self.dtype).reshape(-1, *self.shape)
+
+    def to_json(self, values: np.ndarray) -> list[Any]:
+        rounded = values if self.decimals is None else values.astype(float).round(self.decimals)
+        return rounded.tolist()
+
+
+COLUMNS = {
+    "boxes": Column("box", np.float32, (4,), decimals=2),
+    "scores": Column("score", np.float32, decimals=4),
+    "labels": Column("label", str, padding=""),
+    "word_ids": Column("word_id", np.int32, padding=-1),
+    "line_ids": Column("line_id", np.int32, padding=-1),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,27 +59,17 @@ class Detections:
     line_ids: np.ndarray | None = None  # [N] likewise
 
     def __post_init__(self) -> None:
-        count = len(self.scores)
         for name, values in self._columns().items():
-            expected = (count, 4) if name == "boxes" else (count,)
-            if values.shape != expected:
+            if values.shape != (expected := (len(self.scores), *COLUMNS[name].shape)):
                 raise ValueError(f"{name}: expected shape {expected}, got {values.shape}")
 
     @classmethod
     def from_outputs(cls, row: Mapping[str, Any]) -> Self:
         """From one picture's row of the serving signature's outputs, padding and all."""
         count, (height, width) = int(row["num_detections"]), row["image_size"]
-        labels = [
-            name.decode() if isinstance(name, bytes) else name for name in row["labels"][:count]
-        ]
+        columns = {name: COLUMNS[name].array(row[name][:count]) for name in COLUMNS.keys() & row}
         return cls(
-            box_ops.as_boxes(row["boxes"][:count]),
-            np.array(row["scores"][:count], np.float32),
-            np.array(labels, str),
-            int(width),
-            int(height),
-            bool(row["truncated"]),
-            *(np.array(row[name][:count], np.int32) for name in _PARALLEL[3:] if name in row),
+            width=int(width), height=int(height), truncated=bool(row["truncated"]), **columns
         )
 
     def __len__(self) -> int:
@@ -87,20 +105,16 @@ class Detections:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the commands print, without the picture's name."""
-        columns = {
-            "box": self.boxes.astype(float).round(2),
-            "score": self.scores.astype(float).round(4),
-            "label": self.labels,
-            "word_id": self.word_ids,
-            "line_id": self.line_ids,
+        lists = {
+            COLUMNS[name].key: COLUMNS[name].to_json(values)
+            for name, values in self._columns().items()
         }
-        lists = {key: values.tolist() for key, values in columns.items() if values is not None}
         rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
         size = {"width": self.width, "height": self.height}
         return {**size, "truncated": self.truncated, "detections": rows}
 
     def _columns(self) -> dict[str, np.ndarray]:
-        return {name: values for name in _PARALLEL if (values := getattr(self, name)) is not None}
+        return {name: values for name in COLUMNS if (values := getattr(self, name)) is not None}
 
     def _merged(self, ids: np.ndarray | None, keep: tuple[str, ...]) -> Self:
         if ids is None:
@@ -110,6 +124,7 @@ class Detections:
         scores = np.array([self.scores[members].mean() for members in groups], np.float32)
         firsts = np.array([members[0] for members in groups], int)
         kept: dict[str, Any] = {
-            name: getattr(self, name)[firsts] if name in keep else None for name in _PARALLEL[3:]
+            name: getattr(self, name)[firsts] if name in keep else None
+            for name in ("word_ids", "line_ids")
         }
         return dataclasses.replace(self, boxes=boxes, scores=scores, labels=labels, **kept)

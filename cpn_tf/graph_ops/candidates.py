@@ -1,11 +1,11 @@
 """Scored boxes inside the graph, and their suppression."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
-from cpn_tf.inference.loops import map_bands
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.loops import map_bands
 
 _VOTING_IOU = 0.6
 
@@ -14,18 +14,14 @@ class Candidates(NamedTuple):
     boxes: tf.Tensor  # [N, 4]
     scores: tf.Tensor  # [N]
     classes: tf.Tensor  # [N] int32
-    extras: tf.Tensor  # [N, E] whatever else a model keeps about each box
-
-    @classmethod
-    def of(cls, boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor) -> "Candidates":
-        return cls(boxes, scores, classes, tf.zeros_like(boxes[:, :1]))
+    extras: Any = ()  # A model's own named tuple of further columns, each [N, ...].
 
     @classmethod
     def concat(cls, *parts: "Candidates") -> "Candidates":
-        return cls(*(tf.concat(columns, axis=0) for columns in zip(*parts, strict=True)))
+        return tf.nest.map_structure(lambda *columns: tf.concat(columns, axis=0), *parts)
 
     def take(self, indices: tf.Tensor) -> "Candidates":
-        return Candidates(*(tf.gather(column, indices) for column in self))
+        return tf.nest.map_structure(lambda column: tf.gather(column, indices), self)
 
     def where(self, keep: tf.Tensor) -> "Candidates":
         return self.take(tf.where(keep)[:, 0])
@@ -34,7 +30,7 @@ class Candidates(NamedTuple):
         return self._replace(boxes=box_ops.transform(self.boxes, scale, shift))
 
     def shape_invariants(self) -> "Candidates":
-        return Candidates(*(tf.TensorShape([None, *column.shape[1:]]) for column in self))
+        return tf.nest.map_structure(lambda each: tf.TensorShape([None, *each.shape[1:]]), self)
 
 
 def suppress(found: Candidates, iou: float, voters_over: float | None = None) -> Candidates:
@@ -63,8 +59,9 @@ def _averaged(winners: Candidates, rivals: Candidates, voters_over: float) -> Ca
     weights = tf.cast(agree, tf.float32) * tf.square(voters.scores)
     total = tf.reduce_sum(weights, axis=1, keepdims=True)
     moves = (winners.scores[:, None] > voters_over) & (total > 0)
-    boxes, extras = (
-        tf.where(moves, weights @ theirs / total, own)
-        for own, theirs in ((winners.boxes, voters.boxes), (winners.extras, voters.extras))
+    boxes, extras = tf.nest.map_structure(
+        lambda own, theirs: tf.where(moves, weights @ theirs / total, own),
+        (winners.boxes, winners.extras),
+        (voters.boxes, voters.extras),
     )
     return winners._replace(boxes=boxes, extras=extras)

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cpn_tf import images
+
 
 def list_files(folder: Path, suffixes: Container[str]) -> list[Path]:
     """The files in and below `folder` with one of `suffixes`, sorted, without hidden ones."""
@@ -18,6 +20,10 @@ def list_files(folder: Path, suffixes: Container[str]) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def list_images(folder: Path) -> list[Path]:
+    return list_files(folder, images.SUFFIXES)
 
 
 @contextmanager

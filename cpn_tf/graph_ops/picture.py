@@ -1,14 +1,13 @@
 """A picture inside the graph, which models look at through scaled windows."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
-from cpn_tf.inference import decoding
-from cpn_tf.inference.loops import concat_map
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops import picture_files
+from cpn_tf.graph_ops.loops import concat_map
 
 _MAX_JPEG_HALVINGS = 3
 _STRIP_ROWS = 512
@@ -44,8 +43,6 @@ def _averaged(pixels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 class View:
     """The upright picture at `scale`. Only the windows asked for are ever resampled."""
 
-    OUTSIDE: ClassVar[int] = 128  # The grey beyond the picture's edge, in training too.
-
     scale: tf.Tensor
     size: tf.Tensor  # Float (width, height) at this scale.
     pixels: tf.Tensor  # Bytes, reduced by a power of two to less than twice the view's size.
@@ -61,7 +58,7 @@ class View:
         # A picture one pixel across has no share to name, so it reads as the grey outside.
         box = tf.reshape(source[:, ::-1] / tf.maximum(last, 1), [1, 4])
         window = tf.image.crop_and_resize(
-            self.pixels[None], box, [0], swapped(size), extrapolation_value=self.OUTSIDE
+            self.pixels[None], box, [0], swapped(size), extrapolation_value=images.OUTSIDE
         )
         return tf.ensure_shape(window[0], [None, None, 3])
 
@@ -73,16 +70,16 @@ class Picture:
         is_raw = tf.size(pixels) > 0
         self._stored_size = tf.cond(
             is_raw,
-            lambda: decoding.checked_size(swapped(tf.shape(pixels))),
-            lambda: decoding.stored_size(data),
+            lambda: picture_files.checked_size(swapped(tf.shape(pixels))),
+            lambda: picture_files.stored_size(data),
         )
         with tf.control_dependencies([self._stored_size]):  # Nothing is decoded before the checks.
             self._data = data = tf.identity(data)
-        self._is_jpeg = decoding.starts_with(data, images.JPEG_MAGIC)
+        self._is_jpeg = picture_files.starts_with(data, images.JPEG_MAGIC)
         self._pixels = tf.cond(
-            is_raw | self._is_jpeg, lambda: pixels, lambda: decoding.decode_png(data)
+            is_raw | self._is_jpeg, lambda: pixels, lambda: picture_files.decode_png(data)
         )
-        self._orientation = decoding.orientation(data)
+        self._orientation = picture_files.orientation(data)
         self.size = self._turned(self._stored_size)  # int32 (width, height), upright
 
     def view(self, scale: tf.Tensor) -> View:
@@ -91,7 +88,7 @@ class Picture:
         jpeg_halvings = tf.where(self._is_jpeg, tf.minimum(halvings, _MAX_JPEG_HALVINGS), 0)
         pixels = tf.cond(
             self._is_jpeg,
-            lambda: decoding.decode_jpeg(self._data, jpeg_halvings),
+            lambda: picture_files.decode_jpeg(self._data, jpeg_halvings),
             lambda: self._pixels,
         )
         # A remainder of under one reduced pixel is dropped, so that the factor is exact.

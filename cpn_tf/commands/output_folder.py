@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpn_tf.detections import Detections
-from cpn_tf.drawing import Labelled, draw, is_drawing, save_drawing
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.drawing import Labelled, draw, is_drawing, save_drawing
+from cpn_tf.core.files import atomically
 from cpn_tf.errors import InputError
-from cpn_tf.files import atomically
 from cpn_tf.labels import writing
 
 FORMATS = ("picture", "coco", "voc", "labelme")

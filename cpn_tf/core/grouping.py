@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import scripts
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
 
 
 def merge(
@@ -14,7 +14,7 @@ def merge(
     along = box_ops.sizes(merged).argmax(axis=1)
     lengths = box_ops.sizes(boxes)
     names = [
-        scripts.dominant(labels[members], lengths[members, axis])
+        writing_systems.dominant(labels[members], lengths[members, axis])
         for members, axis in zip(groups, along, strict=True)
     ]
     return merged, np.array(names, str)

@@ -5,12 +5,13 @@ import json
 from concurrent.futures import Future
 from pathlib import Path
 
-from cpn_tf import cli, images
-from cpn_tf.detections import Detections
-from cpn_tf.drawing import is_drawing
+from cpn_tf.commands import cli
+from cpn_tf.commands.output_folder import FORMATS, OutputFolder
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.drawing import is_drawing
+from cpn_tf.core.files import list_images
 from cpn_tf.errors import InputError
 from cpn_tf.inference.base import BaseDetector, check_settings
-from cpn_tf.inference.output_folder import FORMATS, OutputFolder
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +76,7 @@ class Job:
 def _expand(entry: str, output_dir: Path | None) -> list[str]:
     path = Path(entry)
     if path.is_dir():
-        pictures = images.list_images(path)
+        pictures = list_images(path)
         if output_dir and path.resolve() in output_dir.resolve().parents:
             pictures = [each for each in pictures if not is_drawing(each)]
         names = list(map(str, pictures))

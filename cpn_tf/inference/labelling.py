@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from cpn_tf import boxes as box_ops
 from cpn_tf import images
-from cpn_tf.detections import Detections
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.writing_systems import script_of
 from cpn_tf.inference.base import BaseDetector
 from cpn_tf.labels.sample import NO_GROUP, Annotation, LabelledSet, Sample
-from cpn_tf.scripts import script_of
 
 _EASIEST_SIZE = 40  # Pixels; text is shown to the model at about this size.
 _FAINT, _LIKELY, _CREDIBLE, _SURE = 0.08, 0.28, 0.52, 0.6  # Scores.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.labels.collector import Collector, Shape
 
 _NUMBER = r"(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)"

@@ -8,15 +8,16 @@ import numpy as np
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from cpn_tf import boxes as box_ops
-from cpn_tf import images, scripts
+from cpn_tf import images
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import writing_systems
 
 # The first three are the name-card paper's.
 COLOURS = {
-    scripts.CHINESE: (0, 0, 255),
-    scripts.ENGLISH: (255, 0, 0),
-    scripts.NUMBER: (0, 0, 0),
-    scripts.SYMBOL: (0, 160, 0),
+    writing_systems.CHINESE: (0, 0, 255),
+    writing_systems.ENGLISH: (255, 0, 0),
+    writing_systems.NUMBER: (0, 0, 0),
+    writing_systems.SYMBOL: (0, 160, 0),
 }
 _OTHER_COLOURS = [(230, 120, 0), (150, 0, 200), (0, 150, 160), (200, 0, 120), (110, 130, 0)]
 _MARK, _HEADER_BYTES = "Boxes drawn by cpn-tf", 128

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.writing_systems import CHINESE, script_of_text
 from cpn_tf.labels.collector import Collector, Shape
-from cpn_tf.scripts import CHINESE, script_of_text
 
 _AI_CUP_CHARACTERS = {1, 4}  # A character of a Chinese string, and a lone one.
 _AI_CUP_STRINGS = {0, 2, 3, 4}  # Chinese, English or number, mixed, and lone.

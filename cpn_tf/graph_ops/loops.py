@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from cpn_tf import boxes as box_ops
+from cpn_tf.core import boxes as box_ops
 
 
 def concat_map(step: Callable[[tf.Tensor], Any], count: tf.Tensor, parallel: int = 2) -> Any:

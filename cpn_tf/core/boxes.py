@@ -18,7 +18,8 @@ FLIPS_X, FLIPS_Y = (2, 3, 6, 7), (3, 4, 7, 8)
 _EPSILON = 1e-9
 
 
-def _ops(*arrays: Array) -> Any:
+def ops_for(*arrays: Array) -> Any:
+    """NumPy for arrays, and Keras's functions of the same names for tensors."""
     if all(isinstance(array, np.ndarray | np.generic) for array in arrays):
         return np
     import keras  # Here, so that the client never loads TensorFlow.
@@ -41,7 +42,7 @@ def centres(boxes: Array) -> Array:
 
 def long_sides(boxes: Array) -> Array:
     size = sizes(boxes)
-    return _ops(boxes).maximum(size[..., 0], size[..., 1])
+    return ops_for(boxes).maximum(size[..., 0], size[..., 1])
 
 
 def areas(boxes: Array) -> Array:
@@ -50,18 +51,18 @@ def areas(boxes: Array) -> Array:
 
 
 def from_centres(centre: Array, size: Array) -> Array:
-    return _ops(centre, size).concatenate([centre - size / 2, centre + size / 2], axis=-1)
+    return ops_for(centre, size).concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 
 def transform(boxes: Array, scale: Array, shift: Array = 0.0) -> Array:
     """`boxes * scale + shift`, where each of the two is a scalar or an `(x, y)` pair."""
     corners = [boxes[..., :2] * scale + shift, boxes[..., 2:] * scale + shift]
-    return _ops(*corners).concatenate(corners, axis=-1)
+    return ops_for(*corners).concatenate(corners, axis=-1)
 
 
 def clip(boxes: Array, size: Any) -> Array:
     """Cuts boxes to an image of `size`, `(width, height)`."""
-    ops = _ops(boxes)
+    ops = ops_for(boxes)
     return ops.minimum(ops.maximum(boxes, 0.0), ops.tile(ops.array(size, boxes.dtype), [2]))
 
 
@@ -72,7 +73,7 @@ def contain(boxes: Array, points: Array) -> Array:
 
 
 def intersection(a: Array, b: Array) -> Array:
-    ops = _ops(a, b)
+    ops = ops_for(a, b)
     overlap = ops.minimum(a[..., 2:], b[..., 2:]) - ops.maximum(a[..., :2], b[..., :2])
     overlap = ops.maximum(overlap, 0.0)
     return overlap[..., 0] * overlap[..., 1]
@@ -96,7 +97,7 @@ def pairwise_cover(a: Array, b: Array) -> Array:
 
 def generalized_iou(a: Array, b: Array) -> Array:
     """IoU less the empty share of the enclosing box, so that disjoint boxes have a gradient."""
-    ops = _ops(a, b)
+    ops = ops_for(a, b)
     hull = ops.maximum(a[..., 2:], b[..., 2:]) - ops.minimum(a[..., :2], b[..., :2])
     enclosing = hull[..., 0] * hull[..., 1] + _EPSILON
     shared = intersection(a, b)
@@ -106,14 +107,14 @@ def generalized_iou(a: Array, b: Array) -> Array:
 
 def encode(boxes: Array, references: Array) -> Array:
     """R-CNN's `(tx, ty, tw, th)`: eqs. 4 to 7 of the CPN paper. The inverse of `decode`."""
-    ops, size = _ops(boxes, references), sizes(references)
+    ops, size = ops_for(boxes, references), sizes(references)
     shift = (centres(boxes) - centres(references)) / size
     return ops.concatenate([shift, ops.log(sizes(boxes) / size)], axis=-1)
 
 
 def decode(deltas: Array, references: Array) -> Array:
     """The boxes that `deltas` describe. The inverse of `encode`."""
-    ops, size = _ops(deltas, references), sizes(references)
+    ops, size = ops_for(deltas, references), sizes(references)
     growth = ops.exp(ops.minimum(deltas[..., 2:], MAX_LOG_GROWTH))
     return from_centres(centres(references) + deltas[..., :2] * size, growth * size)
 

@@ -1,0 +1,1 @@
+"""Boxes, results and files: what every other folder builds on. No TensorFlow at import."""

@@ -1,0 +1,1 @@
+"""Pieces of the inference graph that all models share."""

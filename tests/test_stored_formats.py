@@ -1,0 +1,45 @@
+"""What a released version wrote opens today. `stored/README.md` says what the files are."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cpn_tf
+from cpn_tf import train
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.labels.reading import read_set
+from cpn_tf.models.trained import TrainedModel, read_arrays
+
+FORMAT_1 = Path(__file__).parent / "stored/format1"
+ROWS = json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]
+
+
+@pytest.mark.parametrize("folder", ["model", "export"])
+def test_a_model_and_its_export_give_the_boxes_that_they_gave(folder):
+    found = cpn_tf.load(FORMAT_1 / folder).detect(FORMAT_1 / "picture.jpg")
+    assert len(ROWS) > 30
+    np.testing.assert_allclose(found.boxes, [row["box"] for row in ROWS], atol=0.02)
+    assert found.line_ids.tolist() == [row["line_id"] for row in ROWS]
+
+
+def test_labels_read_back_whole():
+    lines = (FORMAT_1 / "set/labels.jsonl").read_text("utf-8").splitlines()
+    for sample, line in zip(read_set(FORMAT_1 / "set").samples, lines, strict=True):
+        stored, text = json.loads(line), sample.annotation
+        for name in "boxes", "ignored":
+            np.testing.assert_allclose(getattr(text, name), box_ops.as_boxes(stored[name]))
+        for name in "labels", "texts", "word_ids", "line_ids":
+            assert getattr(text, name).tolist() == stored[name]
+
+
+def test_an_interrupted_run_resumes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
+    flags = "--init_from=model --data=set --crop_size=64 --batch_size=2 --steps=60"
+    assert train.main([*flags.split(), "--learning_rate=0.00001", "--model_dir=run"]) == 0
+    assert "Resuming run at step 15 of 60" in capsys.readouterr().err
+    before = read_arrays(FORMAT_1 / "run/checkpoint.safetensors")["stem/kernel"]
+    after = TrainedModel.load(Path("run/last")).weights["stem/kernel"]
+    assert 0 < np.abs(after - before).max() < 1e-3
