@@ -38,5 +38,5 @@ def render(decorative):
     return {
         "lone digits in ruled tables": [digit_table(rng) for _ in times],
         "worn letters": [sign(rng, Font(None), worn=True) for _ in times],
-        "decorative letters": [sign(rng, decorative.choose(rng, False), False) for _ in times],
+        "decorative letters": [sign(rng, decorative.choose(rng), False) for _ in times],
     }

@@ -61,6 +61,14 @@ def read_geometry(image: ImageInput) -> tuple[tuple[int, int], int]:
         return (size if opened.format == "JPEG" else opened.size), _orientation(opened)
 
 
+def read_size(image: ImageInput) -> tuple[int, int]:
+    """The upright `(width, height)`, from a JPEG's header alone."""
+    with _opened(image) as opened:
+        if opened.format in ("PNG", "TIFF"):  # One may end with its EXIF; the other is turned.
+            opened.load()
+        return opened.size[::-1] if _orientation(opened) > 4 else opened.size
+
+
 def read_for_graph(image: ImageInput) -> bytes | np.ndarray:
     """JPEG and PNG files untouched, and anything else as upright pixels."""
     if isinstance(image, np.ndarray | Image.Image):

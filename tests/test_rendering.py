@@ -8,8 +8,9 @@ from cpn_tf.labels.reading import read_set, read_set_at
 from cpn_tf.rendering import surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, translation
 from cpn_tf.rendering.fonts import Font, FontLibrary
+from cpn_tf.rendering.lettering import dotted, emboldened
 from cpn_tf.rendering.sets import Renderer
-from cpn_tf.rendering.typesetting import TextStyle, dotted, emboldened, typeset
+from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 BUILT_IN = Font(None)
 
@@ -64,9 +65,9 @@ def test_a_seed_and_an_index_give_one_picture(kind):
 
 
 def test_chinese_is_drawn_when_a_font_has_it(scenes, cards):
-    if not FontLibrary().chinese:
+    if not FontLibrary().has("chinese"):
         pytest.skip("no Chinese font is installed")
-    assert set(read_set(scenes).class_counts()) == {"chinese", "english", "number", "symbol"}
+    assert set(read_set(scenes).class_counts()) >= {"chinese", "english", "number", "symbol"}
     assert {"chinese", "english", "number"} <= set(read_set_at(cards, "line").class_counts())
 
 

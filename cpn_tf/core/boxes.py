@@ -15,6 +15,7 @@ Array: TypeAlias = Any  # np.ndarray or tf.Tensor
 MAX_LOG_GROWTH = math.log(64)
 # EXIF orientations above 4 transpose the picture; these then mirror it.
 FLIPS_X, FLIPS_Y = (2, 3, 6, 7), (3, 4, 7, 8)
+CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]  # Of a box's numbers, clockwise from the top left.
 _EPSILON = 1e-9
 
 
@@ -125,9 +126,9 @@ def around(points: Any) -> np.ndarray:
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
 
-def corners(box: Any) -> np.ndarray:
-    """One box's four corners, clockwise from the top left."""
-    return np.asarray(box, np.float32)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+def corners(boxes: Any) -> np.ndarray:
+    """`[..., 4, 2]`: each box's corners, clockwise from the top left."""
+    return np.asarray(boxes, np.float32)[..., CORNERS]
 
 
 def turned_corners(box: Any, radians: float) -> np.ndarray:
@@ -136,13 +137,12 @@ def turned_corners(box: Any, radians: float) -> np.ndarray:
     return (corners(box) - centre) @ np.array([[cos, sin], [-sin, cos]]) + centre
 
 
-def to_upright(boxes: np.ndarray, stored_size: tuple[int, int], orientation: int) -> np.ndarray:
-    """Moves boxes on a picture's stored pixels to where its EXIF orientation shows them."""
+def to_upright(points: np.ndarray, stored_size: tuple[int, int], orientation: int) -> np.ndarray:
+    """Moves `[..., 2]` points on stored pixels to where an EXIF orientation shows them."""
     size = np.array(stored_size, np.float32)
     if orientation > 4:
-        boxes, size = boxes[:, [1, 0, 3, 2]], size[::-1]
-    flipped = np.array([orientation in FLIPS_X, orientation in FLIPS_Y] * 2)
-    return np.where(flipped, np.tile(size, 2) - boxes[:, [2, 3, 0, 1]], boxes)
+        points, size = points[..., ::-1], size[::-1]
+    return np.where([orientation in FLIPS_X, orientation in FLIPS_Y], size - points, points)
 
 
 def members_by_id(ids: np.ndarray) -> list[np.ndarray]:

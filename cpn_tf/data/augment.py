@@ -1,10 +1,14 @@
 """Random crops and changes of colour. Each takes its randomness from the `rng` it is given."""
 
+import dataclasses
+import math
+
 import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.data.mixture import Draw
 from cpn_tf.images import OUTSIDE
@@ -18,23 +22,41 @@ PAPER_GRID = (
     (ImageEnhance.Sharpness, (0.2, 0.5, 2.0, 3.0)),
 )
 _STRETCH = 0.09  # Typical size of the log of the change in aspect ratio.
+_QUARTER_TURNS = (90, 90, 180, 270, 270)
+_SLIVER = 12  # Pixels of a mosaic that are too few for another picture.
 
 
 def window(
-    pixels: np.ndarray, scale: np.ndarray, shift: np.ndarray, size: tuple[int, int]
+    pixels: np.ndarray, linear: np.ndarray, shift: np.ndarray, size: tuple[int, int]
 ) -> np.ndarray:
-    """The picture times `scale`, plus `shift`, cut to `size`; resampled as `View.window` does."""
-    start = np.floor(np.maximum(0, -shift / scale - 2)).astype(int)
-    end = np.ceil(np.maximum(0, (size - shift) / scale + 2)).astype(int)
-    pixels, shift = pixels[start[1] : end[1], start[0] : end[0]], shift + start * scale
-    while scale.max() <= 0.5 and min(pixels.shape[:2]) > 1:
-        height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
-        pixels = cv2.resize(pixels[: 2 * height, : 2 * width], (width, height))
-        scale = scale * 2
-    if not pixels.size:
+    """The picture with each point `p` at `linear @ p + shift`, cut to `size`.
+
+    It is resampled as the graph's `View.window` does: halved by averaging, then bilinearly.
+    """
+    scale = quad_ops.lengths(linear.T).max()
+    step = 1 << max(0, math.floor(1e-3 - math.log2(scale)))
+    step = min(step, 1 << min(pixels.shape[:2]).bit_length() - 1)
+    seen = box_ops.around((box_ops.corners([0, 0, *size]) - shift) @ np.linalg.inv(linear).T)
+    start = np.maximum(0, seen[:2] // step - 1).astype(int)
+    end = np.minimum(seen[2:] // step + 2, np.array(pixels.shape[1::-1]) // step).astype(int)
+    if (end <= start).any():
         return np.full((size[1], size[0], 3), OUTSIDE, np.uint8)
-    matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
+    pixels = pixels[start[1] * step : end[1] * step, start[0] * step : end[0] * step]
+    while pixels.shape[1] > end[0] - start[0]:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    linear = linear * step
+    # OpenCV's coordinates name pixel centres, and ours pixel corners.
+    matrix = np.column_stack([linear, shift + linear @ (start + 0.5) - 0.5])
     return cv2.warpAffine(pixels, matrix, size, borderValue=(OUTSIDE,) * 3)
+
+
+def random_turn(rng: np.random.Generator, share: float) -> np.ndarray:
+    """A rotation, this `share` of the time: a quarter turn, a tilt, or any angle."""
+    if rng.random() >= share:
+        return np.eye(2)
+    quarter, tilt, anywhere = pick(rng, _QUARTER_TURNS), rng.normal(0, 18), rng.uniform(0, 360)
+    angle = math.radians(pick(rng, [quarter, quarter, quarter + tilt / 3, tilt, *[anywhere] * 2]))
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
 def crop(
@@ -45,49 +67,71 @@ def crop(
     size: tuple[int, int],
     focus: np.ndarray | None = None,
     stretch: bool = True,
+    turn: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Annotation]:
     """A crop of `size` at about `scale`, near `focus` if given. Boxes are moved but not cut."""
-    scales = scale * np.exp(rng.laplace(0, _STRETCH * stretch) * np.array([1, -1]))
-    spare = size - scales * pixels.shape[1::-1]
+    linear = np.diag(scale * np.exp(rng.laplace(0, _STRETCH * stretch) * np.array([1, -1])))
+    linear = linear if turn is None else turn @ linear
+    whole = box_ops.around(box_ops.corners([0, 0, *pixels.shape[1::-1]]) @ linear.T)
+    spare = size - box_ops.sizes(whole)
     shift = rng.random(2) * spare
     if focus is not None:
-        shift = rng.uniform(0.25, 0.75, 2) * size - focus * scales
+        shift = rng.uniform(0.25, 0.75, 2) * size - (linear @ focus - whole[:2])
         shift = shift.clip(np.minimum(spare, 0), np.maximum(spare, 0))
-    return window(pixels, scales, shift, size), text.transformed(scales, shift)
+    shift = shift - whole[:2]
+    return window(pixels, linear, shift, size), text.transformed(linear, shift)
 
 
 def as_background(
     rng: np.random.Generator, pixels: np.ndarray, text: Annotation
 ) -> tuple[np.ndarray, Annotation]:
-    """A square crop mirrored or turned, its text ignored: new clutter from the same few photos."""
-    orientation, size = int(rng.integers(2, 9)), pixels.shape[1::-1]
+    """A crop in a mirror, its text ignored: new clutter from the same few photos."""
     # Squares, because a thin region is taken to hold only small characters.
     squares = box_ops.from_centres(
         box_ops.centres(text.boxes), box_ops.long_sides(text.boxes)[:, None]
     )
-    ignored = box_ops.to_upright(np.concatenate([squares, text.ignored]), size, orientation)
-    pixels = pixels.transpose(1, 0, 2) if orientation > 4 else pixels
-    flips = [orientation in axis for axis in (box_ops.FLIPS_Y, box_ops.FLIPS_X)]
-    pixels = np.flip(pixels, tuple(np.flatnonzero(flips)))
-    return np.ascontiguousarray(pixels), Annotation.of(ignored=ignored)
+    ignored = np.concatenate([box_ops.corners(squares), text.ignored_quads])
+    orientation = pick(rng, [2, 4])  # EXIF's two mirrors.
+    ignored = box_ops.to_upright(ignored, pixels.shape[1::-1], orientation)[:, [1, 0, 3, 2]]
+    return cv2.flip(pixels, int(orientation == 2)), Annotation.of(ignored=ignored)
 
 
-def mosaic(rng: np.random.Generator, draw: Draw, side: int) -> tuple[np.ndarray, Annotation]:
-    """A square filled with rows of small pictures."""
+def mosaic(
+    rng: np.random.Generator, draw: Draw, side: int, heights: tuple[float, float], turned: float
+) -> tuple[np.ndarray, Annotation]:
+    """A square with rows of whole pictures, each row between `heights` pixels high."""
     square, parts, top = np.full((side, side, 3), OUTSIDE, np.uint8), [], 0
-    while top < side - 12:
-        height, left = min(side - top, int(log_uniform(rng, 22, 110))), 0
-        while left < side - 12:
+    gap = int(pick(rng, [0, log_uniform(rng, 3, 40)]))
+    while top < side - _SLIVER:
+        height, left = min(side - top, int(log_uniform(rng, *heights))), 0
+        while left < side - _SLIVER:
             pixels, text = draw(rng)
-            scale = np.array([np.exp(rng.normal(0, 2 * _STRETCH)), 1]) * height / len(pixels)
+            scale = np.array([np.exp(rng.normal(0, _STRETCH)), 1]) * height / len(pixels)
             width = int(np.clip(pixels.shape[1] * scale[0], 1, side - left))
             square[top : top + height, left : left + width] = window(
-                pixels, scale, np.zeros(2), (width, height)
+                pixels, np.diag(scale), np.zeros(2), (width, height)
             )
-            parts.append(text.transformed(scale, np.array([left, top])))
-            left += width
-        top += height
-    return square, Annotation.join(parts)
+            parts.append(text.transformed(np.diag(scale), np.array([left, top])))
+            left += width + gap
+        top += height + gap
+    quarters = int(rng.integers(1, 4)) * (rng.random() < turned / 2)
+    linear = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), quarters)
+    text = Annotation.join(parts).transformed(linear, (1 - linear.sum(axis=1)) * side / 2)
+    return np.ascontiguousarray(np.rot90(square, quarters)), text
+
+
+def wallpaper(
+    pixels: np.ndarray, text: Annotation, corner: np.ndarray, scale: float, tile: int, side: int
+) -> tuple[np.ndarray, Annotation]:
+    """A square covered with copies of the `tile` pixels at `corner`: a page seen from far off."""
+    linear, shift, count = np.eye(2) * scale, -corner * scale, -(-side // tile)
+    square = np.tile(window(pixels, linear, shift, (tile, tile)), (count, count, 1))[:side, :side]
+    text = text.transformed(linear, shift)
+    text = text[box_ops.contain(np.array([0, 0, tile, tile]), box_ops.centres(text.boxes))]
+    is_seen = box_ops.areas(box_ops.clip(text.ignored, (tile, tile))) > 0
+    text = dataclasses.replace(text, ignored_quads=text.ignored_quads[is_seen].clip(0, tile))
+    copies = [text.transformed(np.eye(2), tile * np.array(at)) for at in np.ndindex(count, count)]
+    return square, Annotation.join(copies)
 
 
 def recolour(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:

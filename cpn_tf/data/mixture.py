@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 
 from cpn_tf import images
-from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.quads import as_quads
 from cpn_tf.labels.sample import Annotation, LabelledSet
 
 Draw: TypeAlias = Callable[[np.random.Generator], tuple[np.ndarray, Annotation]]
-_WORTH_CACHING = 1000  # Draws from a set with more pictures rarely repeat.
+_WORTH_CACHING = 2000  # Draws from a set with more pictures rarely repeat.
 
 
 class Mixture:
@@ -44,8 +44,8 @@ class Mixture:
                 self._keep(sample.image, pixels)
         if source.complete:
             return pixels, sample.annotation
-        everything = box_ops.as_boxes([0, 0, pixels.shape[1], pixels.shape[0]])
-        return pixels, dataclasses.replace(sample.annotation, ignored=everything)
+        everything = as_quads([0, 0, pixels.shape[1], pixels.shape[0]])
+        return pixels, dataclasses.replace(sample.annotation, ignored_quads=everything)
 
     def _keep(self, path: Path, pixels: np.ndarray) -> None:
         with self._lock:

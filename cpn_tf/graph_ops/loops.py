@@ -1,11 +1,27 @@
-"""Graph loops whose steps return varying numbers of rows."""
+"""Tables of tensors, and graph loops whose steps return varying numbers of rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
+
+Table = TypeVar("Table")
+
+
+def take_rows(table: Table, indices: tf.Tensor) -> Table:
+    """Rows of a table: any structure of tensors that share their first axis."""
+    return tf.nest.map_structure(lambda column: tf.gather(column, indices), table)
+
+
+def concat_rows(*tables: Table) -> Table:
+    return tf.nest.map_structure(lambda *columns: tf.concat(columns, axis=0), *tables)
+
+
+def any_length(table: Any) -> Any:
+    """The shape invariants of a loop's table."""
+    return tf.nest.map_structure(lambda column: tf.TensorShape([None, *column.shape[1:]]), table)
 
 
 def concat_map(step: Callable[[tf.Tensor], Any], count: tf.Tensor, parallel: int = 2) -> Any:

@@ -23,6 +23,10 @@ def round_up(size: tf.Tensor, multiple: int) -> tf.Tensor:
     return tf.maximum(1, tf.cast(tf.math.ceil(size / multiple - 1e-3), tf.int32)) * multiple
 
 
+def _halvings(scale: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.maximum(0.0, -tf.math.log(scale) / tf.math.log(2.0) + 1e-3), tf.int32)
+
+
 def _averaged(pixels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """Bytes reduced to `size`, in strips, as the op's floats take four times the room."""
     width, height = tf.unstack(size)
@@ -46,7 +50,7 @@ class View:
     scale: tf.Tensor
     size: tf.Tensor  # Float (width, height) at this scale.
     pixels: tf.Tensor  # Bytes, reduced by a power of two to less than twice the view's size.
-    reduction: tf.Tensor  # That power of two, (x, y).
+    reduction: tf.Tensor  # That power of two.
     offset: tf.Tensor  # Where `pixels` start in the picture.
 
     def window(self, corner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -61,6 +65,24 @@ class View:
             self.pixels[None], box, [0], swapped(size), extrapolation_value=images.OUTSIDE
         )
         return tf.ensure_shape(window[0], [None, None, 3])
+
+    def zoomed(self, scale: tf.Tensor, part: tf.Tensor) -> "View":
+        """The same pixels at another scale, for windows inside the picture's box `part`."""
+        held = swapped(tf.shape(self.pixels))
+        step = tf.bitwise.left_shift(1, _halvings(scale * self.reduction))
+        step = tf.minimum(step, tf.reduce_min(held))
+        corners = (tf.reshape(part, [2, 2]) - self.offset) / self.reduction
+        end = tf.clip_by_value(tf.cast(corners[1], tf.int32) // step + 2, 1, held // step)
+        start = tf.clip_by_value(tf.cast(corners[0], tf.int32) // step - 1, 0, end - 1)
+
+        def reduced() -> tf.Tensor:
+            (x1, y1), (x2, y2) = tf.unstack(start * step), tf.unstack(end * step)
+            return _averaged(self.pixels[y1:y2, x1:x2], end - start)
+
+        pixels = tf.cond(step > 1, reduced, lambda: self.pixels)
+        skipped = tf.cast(tf.where(step > 1, start * step, 0), tf.float32) * self.reduction
+        reduction = self.reduction * tf.cast(step, tf.float32)
+        return View(scale, self.size / self.scale * scale, pixels, reduction, self.offset + skipped)
 
 
 class Picture:
@@ -83,7 +105,7 @@ class Picture:
         self.size = self._turned(self._stored_size)  # int32 (width, height), upright
 
     def view(self, scale: tf.Tensor) -> View:
-        halvings = tf.cast(tf.maximum(0.0, -tf.math.log(scale) / tf.math.log(2.0) + 1e-3), tf.int32)
+        halvings = _halvings(scale)
         wanted = tf.bitwise.left_shift(1, halvings)
         jpeg_halvings = tf.where(self._is_jpeg, tf.minimum(halvings, _MAX_JPEG_HALVINGS), 0)
         pixels = tf.cond(

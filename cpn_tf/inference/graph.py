@@ -37,7 +37,7 @@ def build_graph(model: TrainedModel) -> tf.types.experimental.ConcreteFunction:
             "boxes": found.boxes,
             "scores": found.scores,
             "labels": tf.gather(architecture.classes, found.classes),
-            **architecture.group(found),
+            **architecture.describe(found),
             "num_detections": tf.size(found.scores),
             "image_size": swapped(picture.size),
             "truncated": total > limit,

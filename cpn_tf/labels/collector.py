@@ -1,10 +1,11 @@
 """What every reader does with what it parses: find the picture, repair boxes, report faults."""
 
+import dataclasses
 import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 
 from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core import writing_systems
 from cpn_tf.labels.finder import ImageFinder
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level, Sample
@@ -23,20 +25,20 @@ FRAMES = ("upright", "stored")
 
 @dataclass(frozen=True)
 class Shape:
-    """One labelled region, given as any number of `x, y` points in any order."""
+    """One labelled region: a box's two corners, or a polygon's."""
 
     points: Any
     label: str = ""
     text: str = ""
     ignore: bool = False
     word_id: int = NO_GROUP
-    box: np.ndarray = field(init=False)
+    is_ordered: bool = False  # Its format starts a clockwise polygon at the text's top left.
 
     def __post_init__(self) -> None:
         coordinates = np.asarray(self.points, np.float32)
         if coordinates.size < 2 or coordinates.size % 2 or not np.isfinite(coordinates).all():
             raise ValueError(f"expected pairs of finite coordinates, got {self.points}")
-        object.__setattr__(self, "box", box_ops.around(coordinates))
+        object.__setattr__(self, "points", coordinates.reshape(-1, 2))
 
 
 class Collector:
@@ -104,7 +106,7 @@ class Collector:
         if picture is None:
             self.note("labels left out because their picture is missing")
             return
-        boxes = box_ops.as_boxes([shape.box for shape in shapes])
+        boxes = box_ops.as_boxes([box_ops.around(shape.points) for shape in shapes])
         if self.folder not in picture.parents:
             self.note(f"pictures found outside {self.folder}")
         stored, orientation = images.read_geometry(picture)
@@ -114,50 +116,67 @@ class Collector:
             clues = () if relative else (stated if all(stated) else None, boxes)
             frame = self.frame or _frame(picture, stored, upright, frame, *clues)
         size = stored if frame == "stored" else upright
+        scale = np.ones(2)
         if relative:
-            boxes = box_ops.transform(boxes, np.array(size, np.float32))
+            scale = np.array(size, np.float32)
         elif all(stated) and shapes and size not in (stated, self.frame and stated[::-1]):
             if not _same_shape(stated, size):
                 raise ValueError(
                     f"labelled at {stated[0]:g}x{stated[1]:g}, but {picture} is {size[0]}x{size[1]}"
                 )
             self.note("pictures resized since labelling, whose boxes were scaled to match")
-            boxes = box_ops.transform(boxes, np.divide(size, stated))
+            scale = np.divide(size, stated)
         elif shapes and boxes.max() <= 1 and min(size) > 1:
             raise ValueError(
                 "its boxes lie within one pixel; expected pixels, not shares of the size"
             )
-        if frame == "stored":
-            boxes = box_ops.to_upright(boxes, stored, orientation)
-        self.add_checked(picture, self._annotation(shapes, boxes, upright))
+        turn = orientation if frame == "stored" else 1
+        polygons = [box_ops.to_upright(shape.points * scale, stored, turn) for shape in shapes]
+        annotation = self.repaired(_annotation(shapes, polygons), upright)
+        self.add_checked(picture, annotation)
 
     def add_checked(self, picture: Path, annotation: Annotation) -> None:
-        if not picture.is_file():
-            raise ValueError(f"its picture {picture} is missing")
         if picture in self.samples and len(self.samples[picture].annotation):
             if not len(annotation):
                 return
             raise ValueError(f"{picture} is labelled twice; give the one label file to use")
         self.samples[picture] = Sample(picture, annotation)
 
-    def _annotation(
-        self, shapes: Sequence[Shape], boxes: np.ndarray, size: tuple[int, int]
-    ) -> Annotation:
-        clipped = box_ops.clip(boxes, size)
+    def repaired(self, text: Annotation, size: tuple[int, int]) -> Annotation:
+        """With its boxes cut to the picture, and without those that this leaves empty."""
+        clipped = box_ops.clip(text.boxes, size)
         has_area = box_ops.areas(clipped) > 0
-        overshoot = np.abs(clipped - boxes).max(axis=1, initial=0)
+        overshoot = np.abs(clipped - text.boxes).max(axis=1, initial=0)
         self.note("boxes cut at the picture's edge", int((has_area & (overshoot > 1)).sum()))
         self.note(
             "boxes left out because they are empty or off the picture", int((~has_area).sum())
         )
-        annotation = Annotation.of(
-            clipped,
-            [shape.label.strip() or writing_systems.script_of_text(shape.text) for shape in shapes],
-            [shape.text for shape in shapes],
-            [shape.word_id for shape in shapes],
-        )
-        ignore = np.array([shape.ignore for shape in shapes], bool)
-        return annotation[has_area].ignoring(ignore[has_area])
+        is_cut_box = ((overshoot > 0) & quad_ops.is_box(text.quads))[:, None, None]
+        quads = np.where(is_cut_box, text.quads.clip(0, size), text.quads).astype(np.float32)
+        is_shown = box_ops.areas(box_ops.clip(text.ignored, size)) > 0
+        ignored = text.ignored_quads[is_shown]
+        return dataclasses.replace(text, boxes=clipped, quads=quads, ignored_quads=ignored)[
+            has_area
+        ]
+
+
+def _annotation(shapes: Sequence[Shape], polygons: Sequence[np.ndarray]) -> Annotation:
+    pairs = [
+        (np.ascontiguousarray(polygon, np.float32), shape.is_ordered)
+        for polygon, shape in zip(polygons, shapes, strict=True)
+    ]
+    annotation = Annotation.of(
+        [box_ops.around(polygon) for polygon in polygons],
+        [shape.label.strip() or writing_systems.script_of_text(shape.text) for shape in shapes],
+        [shape.text for shape in shapes],
+        [shape.word_id for shape in shapes],
+        quads=[quad_ops.around(*pair) for pair in pairs],
+        outlines=[
+            polygon if len(polygon) > 4 and is_ordered and quad_ops.is_ribbon(polygon) else None
+            for polygon, is_ordered in pairs
+        ],
+    )
+    return annotation.ignoring(np.array([shape.ignore for shape in shapes], bool))
 
 
 def _same_shape(a: Sequence[float], b: Sequence[float]) -> bool:

@@ -7,11 +7,14 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+import orjson
+
+from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core.files import atomically
 from cpn_tf.errors import InputError
 from cpn_tf.labels.collector import Collector
-from cpn_tf.labels.sample import Annotation
+from cpn_tf.labels.sample import PER_BOX, Annotation
 
 FILE_NAME = "labels.jsonl"
 
@@ -19,22 +22,23 @@ FILE_NAME = "labels.jsonl"
 def read(files: list[Path], into: Collector) -> None:
     for file in files:
         for line in into.lines(file):
-            columns = json.loads(line)
+            columns = orjson.loads(line)
             picture, annotation = file.parent / columns.pop("image"), Annotation.of(**columns)
-            lengths = {
-                len(values) for name, values in vars(annotation).items() if name != "ignored"
-            }
+            lengths = {len(getattr(annotation, name)) for name in PER_BOX}
             if len(lengths) > 1 or not (box_ops.sizes(annotation.boxes) > 0).all():
                 raise ValueError("expected lists of one length, and boxes with x1 < x2 and y1 < y2")
-            into.add_checked(picture, annotation)
+            if not picture.is_file():
+                raise ValueError(f"its picture {picture} is missing")
+            into.add_checked(picture, into.repaired(annotation, images.read_size(picture)))
 
 
 def to_line(image: str, annotation: Annotation) -> str:
-    columns = {
-        name: (values.astype(float).round(2) if values.ndim == 2 else values).tolist()
-        for name, values in vars(annotation).items()
+    columns = {name: getattr(annotation, name) for name in PER_BOX if name != "outlines"}
+    lists = {
+        name: (values.astype(float).round(2) if values.dtype.kind == "f" else values).tolist()
+        for name, values in (columns | {"ignored": annotation.ignored_quads}).items()
     }
-    return json.dumps({"image": image, **columns}, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps({"image": image, **lists}, ensure_ascii=False, separators=(",", ":"))
 
 
 def require_unused(folder: Path) -> None:

@@ -12,12 +12,16 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from yaml import YAMLError
 
-from cpn_tf.core.files import list_files
+from cpn_tf.core.files import list_files, list_images
 from cpn_tf.errors import InputError
 from cpn_tf.labels import classes, native, tool_formats
 from cpn_tf.labels import research_formats as research
 from cpn_tf.labels.collector import FRAMES, Collector
-from cpn_tf.labels.sample import LEVELS, NO_GROUP, LabelledSet, Level, Sample
+from cpn_tf.labels.sample import LEVELS, NO_GROUP, Annotation, LabelledSet, Level, Sample
+
+
+class NoLabelsError(InputError):
+    """Nothing at the path is in a known format."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,13 @@ def read_set_at(spec: DataSpec | str | Path, level: Level) -> LabelledSet:
     return dataclasses.replace(found, level=level, samples=samples)
 
 
+def read_unlabelled(folder: Path) -> LabelledSet:
+    """A folder's pictures, as a set whose lines are yet to be found."""
+    if not (samples := [Sample(picture, Annotation.of()) for picture in list_images(folder)]):
+        raise InputError(f"{folder}: holds no labels in a known format, and no pictures")
+    return LabelledSet(folder, "no labels", "line", samples)
+
+
 def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
     if (path / native.FILE_NAME).is_file():  # Spares a walk through a large rendered set.
         path = path / native.FILE_NAME
@@ -162,7 +173,7 @@ def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
         for file in files:
             into.text(file)  # Names a wrong encoding, if that is the cause.
         names = ", ".join(candidate.name for candidate in _FORMATS)
-        raise InputError(f"{path}: no labels in a known format ({names})")
+        raise NoLabelsError(f"{path}: no labels in a known format ({names})")
     wants_characters = into.wanted in (None, "char")
     chosen = max(
         counts,

@@ -58,7 +58,8 @@ def read_icdar_2015(files: list[Path], into: Collector) -> None:
         shapes = []
         for line in into.lines(file):
             *numbers, text = _fields(ICDAR_2015_WORD, line, "x1,y1,x2,y2,x3,y3,x4,y4,text")
-            shapes.append(Shape(numbers, text=text, ignore=_DONT_CARE in text.split(",")))
+            ignore = _DONT_CARE in text.split(",")
+            shapes.append(Shape(numbers, text=text, ignore=ignore, is_ordered=True))
         into.add(into.finder.own_picture(file), shapes)
 
 

@@ -164,6 +164,7 @@ def read_ppocrlabel(files: list[Path], into: Collector) -> None:
                     item["points"],
                     text=item["transcription"],
                     ignore=bool(item.get("difficult")) or item["transcription"] == "###",
+                    is_ordered=True,
                 )
                 for item in json.loads(items)
             ]

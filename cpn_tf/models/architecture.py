@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.picture import Picture
@@ -53,6 +54,8 @@ class Architecture(ABC, Generic[Settings]):
     class_layers: ClassVar[tuple[str, ...]] = ()
     # These change nothing when new, so fine-tuning may add them to a model that has none.
     optional_layers: ClassVar[tuple[str, ...]] = ()
+    # Format 1 lacks these. They change nothing when new, so its migration adds them as they start.
+    format_2_layers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
         self.settings, self.classes = settings, tuple(classes)
@@ -99,9 +102,9 @@ class Architecture(ABC, Generic[Settings]):
     def finder(self, network: keras.Model, weights: Weights) -> Finder:
         """Graph code that finds the boxes scoring over a threshold. Called inside that graph."""
 
-    def group(self, found: Candidates) -> dict[str, tf.Tensor]:
-        """Further int32 outputs with a value for each final box."""
-        return {}
+    def describe(self, found: Candidates) -> dict[str, tf.Tensor]:
+        """Further outputs with a row for each final box, named as in `detections.COLUMNS`."""
+        return {"quads": tf.gather(found.boxes, box_ops.CORNERS, axis=1)}
 
     def class_indices(self, labels: np.ndarray) -> np.ndarray:
         """A model with one class gives it to every box."""

@@ -18,7 +18,7 @@ from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture
 from cpn_tf.models.layers import named_weights, precision
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FLOAT16_MAX = np.finfo(np.float16).max
 
 
@@ -65,7 +65,7 @@ class TrainedModel:
             raise InputError(f"{folder}: is an export; give the model that it was made from")
         try:
             description = json.loads(path.read_bytes())
-            if description["format_version"] > FORMAT_VERSION:
+            if (version := description["format_version"]) > FORMAT_VERSION:
                 raise ValueError("written by a newer cpn-tf; upgrade to open it")
             name = description["architecture"]
             kind = catalogue.architecture_class(name)
@@ -76,8 +76,13 @@ class TrainedModel:
             raise InputError(f"{path}: {error} is missing") from error
         except (ValueError, TypeError) as error:
             raise InputError(f"{path}: {error}") from error
-        weights = folder / catalogue.WEIGHTS_FILE
-        return cls(architecture, read_arrays(weights), threshold, str(weights))
+        weights = read_arrays(source := folder / catalogue.WEIGHTS_FILE)
+        if version == 1 and architecture.format_2_layers:
+            fresh = named_weights(architecture.build()).items()
+            weights |= {
+                n: w.numpy() for n, w in fresh if n.startswith(architecture.format_2_layers)
+            }
+        return cls(architecture, weights, threshold, str(source))
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.writing_systems import script_of
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.rendering.typesetting import Block, brushed
+from cpn_tf.rendering.lettering import brushed
+from cpn_tf.rendering.typesetting import Block
 
 _MIN_VISIBLE = 0.75  # A glyph with less of its box in the picture becomes don't-care.
 
@@ -57,6 +59,7 @@ class Canvas:
         self._taken: list[np.ndarray] = []
         self._characters: list[str] = []
         self._hulls: list[np.ndarray] = []
+        self._arrows: list[np.ndarray] = []  # For each glyph, two points along its direction.
         self._word_ids: list[int] = []
         self._line_ids: list[int] = []
 
@@ -113,6 +116,9 @@ class Canvas:
             hulls = brushed(hulls, ink.outline * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]))
         self._characters += block.characters
         self._hulls += hulls
+        tails = np.array([hull[0] for hull in block.hulls])
+        arrows = np.stack([tails, tails + block.directions], axis=1)
+        self._arrows += _project_each(list(arrows), matrix)
         for ids, new_ids in (self._word_ids, block.word_ids), (self._line_ids, block.line_ids):
             first = ids[-1] + 1 if ids else 0
             ids += [first + new_id for new_id in new_ids]
@@ -123,16 +129,29 @@ class Canvas:
         cover = warp(np.full(self.pixels.shape[:2], 255, np.uint8), matrix, size)
         picture, self.pixels = warp(self.pixels, matrix, size), ground.copy()
         blend(self.pixels, picture, cover)
-        self._hulls = _project_each(self._hulls, matrix)
+        self._hulls, self._arrows = (_project_each(x, matrix) for x in (self._hulls, self._arrows))
 
     def annotation(self) -> Annotation:
         if not self._hulls:
             return Annotation.of()
         points, starts = np.concatenate(self._hulls), _starts(self._hulls)
-        whole = np.hstack([ufunc.reduceat(points, starts) for ufunc in (np.minimum, np.maximum)])
+
+        def extents(values: np.ndarray) -> np.ndarray:
+            return np.hstack([ufunc.reduceat(values, starts) for ufunc in (np.minimum, np.maximum)])
+
+        whole, directions = extents(points), quad_ops.unit(np.diff(self._arrows, axis=1))
+        each_points = np.repeat(directions[:, 0], list(map(len, self._hulls)), axis=0)
+        own = box_ops.corners(extents(quad_ops.in_frame(points, each_points)))
         boxes = box_ops.clip(whole, self.size)
         labels = [script_of(character) for character in self._characters]
-        found = Annotation.of(boxes, labels, self._characters, self._word_ids, self._line_ids)
+        found = Annotation.of(
+            boxes,
+            labels,
+            self._characters,
+            self._word_ids,
+            self._line_ids,
+            quads=quad_ops.from_frame(own, directions),
+        )
         visible = box_ops.areas(boxes) / box_ops.areas(whole)
         return found[visible > 0].ignoring(visible[visible > 0] < _MIN_VISIBLE)
 

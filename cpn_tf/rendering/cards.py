@@ -11,7 +11,7 @@ from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.contacts import invent_contact
-from cpn_tf.rendering.fonts import Font, FontLibrary, covers
+from cpn_tf.rendering.fonts import Font, FontLibrary, Kind, covers
 from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import TextStyle, typeset
 
@@ -30,12 +30,14 @@ def render_fake_card(rng: np.random.Generator, fonts: FontLibrary, _: Background
     canvas = Canvas(surfaces.flat(paper, (LONG_SIDE, 448)))
     for script in rng.choice(list(FAKE_CARD_SHARES), 12, p=list(FAKE_CARD_SHARES.values())):
         chinese, length = (
-            script == writing_systems.CHINESE and bool(fonts.chinese),
+            script == writing_systems.CHINESE and fonts.has("chinese"),
             rng.integers(3, 14),
         )
         text = phrases.fill(rng, ("#" if script == writing_systems.NUMBER else "@") * length)
         text = phrases.chinese_word(rng, int(length)) if chinese else text.capitalize()
-        if block := typeset([text], TextStyle(fonts.choose(rng, chinese), rng.uniform(14, 40))):
+        if block := typeset(
+            [text], TextStyle(fonts.choose(rng, _kind(chinese)), rng.uniform(14, 40))
+        ):
             corner = rng.random(2) * np.maximum(np.subtract(canvas.size, block.size), 0)
             if canvas.reserve(np.r_[corner - (30, 4), corner + block.size + (30, 4)]):
                 canvas.write(block, translation(*corner), Ink(surfaces.contrasting(rng, paper, 90)))
@@ -66,9 +68,9 @@ class _CardDesigner:
         paper = surfaces.shaded(rng, paper, pick(rng, [0, 0, 3, 14]))
         self.canvas = Canvas(surfaces.flat(paper, size[::-1] if rng.random() < 0.15 else size))
         self.size = np.array(self.canvas.size)
-        self.chinese = bool(fonts.chinese) and rng.random() < 0.7
-        self.latin_font = fonts.choose(rng, chinese=False)
-        self.chinese_font = fonts.choose(rng, self.chinese)
+        self.chinese = fonts.has("chinese") and rng.random() < 0.7
+        self.latin_font = fonts.choose(rng)
+        self.chinese_font = fonts.choose(rng, _kind(self.chinese))
 
     def design(self) -> Canvas:
         rng = self.rng
@@ -147,10 +149,10 @@ class _CardDesigner:
         chinese = not line.isascii() or (self.chinese and self.rng.random() < 0.15)
         font = self.chinese_font if chinese else self.latin_font
         if display and self.rng.random() < 0.6:
-            font = self.fonts.choose(self.rng, chinese)
+            font = self.fonts.choose(self.rng, _kind(chinese))
         for _ in range(3):  # Many fonts have only the Simplified or the Traditional forms.
             if not covers(font, line.replace(" ", "")[:4]):
-                font = self.fonts.choose(self.rng, chinese)
+                font = self.fonts.choose(self.rng, _kind(chinese))
         return font
 
     def _details(self, lines: list[str], size: float, align: float) -> None:
@@ -202,6 +204,10 @@ class _CardDesigner:
         if rng.random() < 0.25:
             rule = np.full((int(rng.integers(1, 3)), int(extent[0])), 255, np.uint8)
             self.canvas.stamp(rule, translation(origin[0], origin[1] + extent[1] + 1), ink)
+
+
+def _kind(chinese: bool) -> Kind:
+    return "chinese" if chinese else "latin"
 
 
 def _arrange(sizes: np.ndarray, align: float, leading: float, gutter: float) -> np.ndarray:

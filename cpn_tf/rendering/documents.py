@@ -1,94 +1,187 @@
-"""Pages and screenshots: paragraphs, tables and pictures."""
+"""Pages and screenshots: paragraphs, columns, lists, tables, forms, code and pictures."""
+
+import dataclasses
 
 import numpy as np
 
 from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
-from cpn_tf.rendering.fonts import FontLibrary
+from cpn_tf.rendering.fonts import FontLibrary, Kind
 from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 SIDE = 384
-_MAX_GLYPHS = 260  # In one paragraph; drawing time follows the glyph count.
+_MAX_GLYPHS = 220  # In one paragraph; drawing time follows the glyph count.
+_LONE_SIGNS = "-----+*/=%?xX0O1I–—"
 
 
 def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds) -> Canvas:
-    """Bands of paragraphs, tables, pictures and buttons, from the top down."""
+    """Bands of different kinds, from the top down."""
     paper = surfaces.colour(rng) if rng.random() < 0.4 else np.full(3, rng.uniform(235, 255))
-    paper = np.full(3, 255.0) if rng.random() < 0.25 else paper
-    canvas = Canvas(surfaces.flat(paper, (SIDE, SIDE)))
-    body = log_uniform(rng, 9, 36) if rng.random() < 0.8 else log_uniform(rng, 2.5, 9)
+    paper = np.full(3, 255.0) if rng.random() < 0.3 else paper
+    canvas = Canvas(
+        surfaces.flat(surfaces.shaded(rng, paper, 14 * (rng.random() < 0.1)), (SIDE,) * 2)
+    )
+    body = log_uniform(rng, 11, 40) if rng.random() < 0.9 else log_uniform(rng, 3, 11)
     top = rng.uniform(-5, 30)
-    for _ in range(5):
+    for _ in range(6):
         if top > SIDE - 10:
             break
-        chinese = bool(fonts.chinese) and rng.random() < 0.3
-        size = body * pick(rng, [1, 1, 1, 0.8, 1.6])
-        size = round(size) if size > 11 else size
-        style = TextStyle(
-            fonts.choose(rng, chinese),
-            size,
-            leading=rng.uniform(1.1, 1.7),
-            space=rng.uniform(0.21, 0.4),
-        )
-        ground, kind = paper, rng.random()
-        if rng.random() < 0.15:
-            canvas.pixels[max(0, int(top) - 4) :] = ground = paper = surfaces.colour(rng)
-        ink = Ink(surfaces.contrasting(rng, ground, rng.uniform(70, 200)))
-        if kind < 0.2 and size > 8:
-            top = _table(rng, canvas, style, ink, top)
-        elif kind < 0.3:
+        if rng.random() < 0.12:
+            canvas.pixels[max(0, int(top) - 4) :] = paper = surfaces.colour(rng)
+        band = _Band(rng, canvas, fonts, paper, body * pick(rng, [1, 1, 1, 0.8, 1.6]), top)
+        if rng.random() < 0.06:
             window, _ = canvas.window(np.array([rng.uniform(0, 200), top, SIDE, top + 60]))
             if window.size:
                 opaque = np.full(window.shape[:2], 255, np.uint8)
                 blend(window, grounds.choose(rng, (240, 60)), opaque)
             top += 60
         else:
-            top = _paragraph(rng, canvas, fonts, style, ink, top, chinese)
-        top += rng.uniform(0.4, 2) * size + 4
+            others = [band.columns, band.table, band.table, band.form, band.items, band.code]
+            top = pick(rng, [band.paragraph] * 5 + others * (band.size > 8))()
+        top += rng.uniform(0.4, 2) * band.size + 4
     return canvas
 
 
-def _paragraph(
-    rng: np.random.Generator,
-    canvas: Canvas,
-    fonts: FontLibrary,
-    style: TextStyle,
-    ink: Ink,
-    top: float,
-    chinese: bool,
-) -> float:
-    left = int(rng.uniform(-5, 60))
-    length = int(min(60, SIDE / style.size * (0.9 if chinese else 1.7) * rng.uniform(0.4, 1)))
-    lines = [
-        phrases.chinese_line(rng, length) if chinese else phrases.english_line(rng, length, 0.08)
-        for _ in range(rng.integers(1, 2 + min(_MAX_GLYPHS // length, int(160 / style.size))))
-    ]
-    if not (block := typeset(lines, style)):
-        return top
-    canvas.write(block, translation(left, int(top)), ink)
-    if left > 1.6 * style.size > 14 and rng.random() < 0.5:
-        icon = lookalikes.logo(rng, fonts, int(style.size * 1.1))
-        canvas.stamp(icon, translation(left - 1.6 * style.size, top), ink)
-    if rng.random() < 0.2:
-        rule = np.full((1, block.size[0]), 255, np.uint8)
-        canvas.stamp(rule, translation(left, int(top) + block.size[1]), ink)
-    return top + block.size[1]
+class _Band:
+    """Text in one style. Each public method draws a kind of band, and returns its bottom."""
 
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        canvas: Canvas,
+        fonts: FontLibrary,
+        paper: np.ndarray,
+        size: float,
+        top: float,
+    ) -> None:
+        self.rng, self.canvas, self.fonts = rng, canvas, fonts
+        self.size, self.top = round(size) if size > 11 else size, int(top)
+        self.language = fonts.language(rng, chinese_share=0.22)
+        faces: list[Kind] = ["latin", "book", "book", "book", "monospace"]
+        face = pick(rng, faces) if self.language == "latin" else self.language
+        self.style = TextStyle(
+            fonts.choose(rng, face),
+            self.size,
+            leading=rng.uniform(1.05, 1.8),
+            space=0.6 if face == "monospace" else rng.uniform(0.21, 0.38),
+        )
+        colour = surfaces.contrasting(rng, paper, rng.uniform(70, 200))
+        if rng.random() < 0.08 and size > 12:  # Pale.
+            colour = paper + (colour - paper) * rng.uniform(24, 50) / np.abs(colour - paper).max()
+        self.ink = Ink(colour)
 
-def _table(
-    rng: np.random.Generator, canvas: Canvas, style: TextStyle, ink: Ink, top: float
-) -> float:
-    cell = (style.size * np.array([log_uniform(rng, 1.3, 6), rng.uniform(1.3, 2.2)])).astype(int)
-    columns, rows = min(8, SIDE // cell[0] + 1), int(rng.integers(2, 5))
-    corner = np.array([rng.integers(0, 30), int(top)])
-    rules = np.zeros((rows * cell[1] + 1, columns * cell[0] + 1), np.uint8)
-    rules[:: cell[1]] = rules[:, :: cell[0]] = rng.integers(90, 256)
-    canvas.stamp(rules, translation(*corner), ink)
-    for row, column in np.ndindex(rows, columns):
-        text = pick(rng, [phrases.fill(rng, "#"), phrases.number(rng), phrases.english_word(rng)])
-        if (block := typeset([text], style)) and (block.size < cell - 2).all():
-            origin = corner + cell * (column, row) + (cell - block.size) // 2
-            canvas.write(block, translation(*origin), ink)
-    return top + rows * cell[1]
+    def paragraph(self) -> float:
+        rng, style, finish = self.rng, self.style, self.rng.random()
+        if finish < 0.14:
+            style = dataclasses.replace(style, rule=pick(rng, [-0.07, -0.13, 0.27, 0.35]))
+        elif finish < 0.26:
+            style = dataclasses.replace(style, tracking=rng.uniform(0.2, 1.2), leading=2.2)
+        elif finish < 0.46:
+            style = dataclasses.replace(style, justified=True)
+        elif finish < 0.7 and self.language in ("chinese", "japanese"):
+            style = dataclasses.replace(style, vertical=True)
+        width = SIDE * rng.uniform(0.4, 1) / (1 + style.vertical + 1.5 * style.tracking)
+        rows = rng.integers(1 + 2 * style.justified, 4 + int(min(5, 120 / self.size)))
+        return self._prose(style, rng.uniform(-5, 60), width, int(rows))[1]
+
+    def columns(self) -> float:
+        style = dataclasses.replace(self.style, justified=self.rng.random() < 0.4)
+        rows, width = int(self.rng.integers(3, 7)), SIDE * self.rng.uniform(0.4, 0.6)
+        right, bottom = self._prose(style, self.rng.uniform(-40, 10), width, rows)
+        gutter = self.size * self.rng.uniform(1.2, 3.5)
+        return max(bottom, self._prose(style, right + gutter, width, rows)[1])
+
+    def items(self) -> float:
+        """A list with bullets or icons, in one column or two."""
+        rng, pitch = self.rng, self.size * self.rng.uniform(1.3, 2)
+        side = int(self.size * rng.uniform(0.3, 1.15))
+        mark = lookalikes.bullet(rng, side)
+        if rng.random() < 0.3:
+            mark = lookalikes.logo(rng, self.fonts, side := int(self.size))
+        rows, left, indent = int(rng.integers(2, 5)), rng.uniform(2, 40), rng.uniform(0.25, 0.9)
+        while left < SIDE * 0.7:
+            right = 0.0
+            for y in self.top + pitch * np.arange(rows):
+                self.canvas.stamp(mark, translation(left, y + (self.size - side) / 2), self.ink)
+                x = left + side + indent * self.size
+                right = max(right, self._put(self._phrase(4 * self.size), x, y)[0])
+            left = right + self.size * pick(rng, [1.2, 2.5, SIDE])
+        return self.top + rows * pitch
+
+    def form(self) -> float:
+        """Rows of a label and a value far to its right, with rules under or between them."""
+        rng, pitch = self.rng, self.size * self.rng.uniform(1.3, 2.6)
+        rows, left, stroke = int(rng.integers(2, 6)), rng.uniform(0, 30), rng.random()
+        rule = lookalikes.rule(rng, SIDE, self.size)
+        for row, y in enumerate(self.top + pitch * np.arange(rows)):
+            label = f"{row + rows}." if stroke < 0.2 else self._phrase(5 * self.size)
+            end = self._put(label, left, y)[0]
+            start = max(end + 2.5 * self.size, SIDE * rng.uniform(0.55, 0.75))
+            self._put(pick(rng, [phrases.number(rng), self._phrase(4 * self.size), ""]), start, y)
+            if stroke < 0.5:
+                self.canvas.stamp(
+                    rule, translation(0, int(y + 0.45 * (pitch + self.size))), self.ink
+                )
+            elif stroke < 0.75:  # A leader.
+                leader = rule[:, : int(start - end - self.size)]
+                place = translation(int(end + self.size / 2), int(y + 0.75 * self.size))
+                self.canvas.stamp(leader, place, self.ink)
+        return self.top + rows * pitch
+
+    def code(self) -> float:
+        font, rows = self.fonts.choose(self.rng, "monospace"), self.rng.integers(2, 6)
+        style = dataclasses.replace(self.style, font=font, space=0.6)
+        lines = ["  " * self.rng.integers(3) + phrases.code_line(self.rng) for _ in range(rows)]
+        return self._put("\n".join(lines), self.rng.uniform(0, 40), self.top, style)[1]
+
+    def table(self) -> float:
+        rng, is_tight = self.rng, self.rng.random() < 0.35
+        rows, height = int(rng.integers(2, 5)), int(self.size * rng.uniform(1.15, 2.4))
+        left, align = int(rng.integers(0, 30)), pick(rng, [0.1, 0.5, 0.9])
+        shade = int(rng.integers(90, 256)) * (is_tight or rng.random() < 0.8)
+        while left < SIDE - 20:
+            digits = "#" * int(rng.integers(2, 8))
+            texts = [phrases.fill(rng, digits) if is_tight else self._cell() for _ in range(rows)]
+            blocks = [typeset([text], self.style) for text in texts]
+            room = rng.uniform(0.15, 0.5) if is_tight else rng.uniform(0.8 + 1.2 * (not shade), 3.5)
+            width = (
+                int(max(block.size[0] if block else 0 for block in blocks) + room * self.size) + 1
+            )
+            rules = np.zeros((rows * height + 1, width + 1), np.uint8)
+            rules[::height] = rules[:, ::width] = shade
+            self.canvas.stamp(rules, translation(left, self.top), self.ink)
+            for row, block in enumerate(blocks):
+                if block:
+                    spare = np.subtract((width + 1, height), block.size)
+                    corner = (left, self.top + row * height) + spare * (
+                        0.5 if is_tight else align,
+                        0.5,
+                    )
+                    self.canvas.write(block, translation(*np.rint(corner)), self.ink)
+            left += width
+        return self.top + rows * height
+
+    def _cell(self) -> str:
+        rng = self.rng
+        lone = pick(rng, [phrases.fill(rng, "#"), pick(rng, _LONE_SIGNS)])
+        return pick(rng, [lone, lone, phrases.number(rng), self._phrase(2 * self.size)])
+
+    def _phrase(self, width: float) -> str:
+        length = int(min(60, width / self.size * (1.8 if self.language == "latin" else 0.95)))
+        return phrases.line_in(self.rng, self.language, max(1, length), capitals=0.1)
+
+    def _prose(self, style: TextStyle, left: float, width: float, rows: int) -> tuple[float, float]:
+        lines = [self._phrase(width * self.rng.uniform(0.7, 1)) for _ in range(rows)]
+        lines = lines[: 1 + _MAX_GLYPHS // len(lines[0])]
+        return self._put("\n".join(lines), left, self.top, style)
+
+    def _put(
+        self, text: str, left: float, top: float, style: TextStyle | None = None
+    ) -> tuple[float, float]:
+        """Writes lines of text, and returns their right and their bottom."""
+        if not (block := typeset(text.split("\n"), style or self.style)):
+            return left, top
+        self.canvas.write(block, translation(int(left), int(top)), self.ink)
+        return left + block.size[0], top + block.size[1]

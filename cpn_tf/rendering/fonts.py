@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
 
 import cv2
 import numpy as np
@@ -16,6 +17,9 @@ from PIL import Image, ImageDraw, ImageFont
 from cpn_tf.core.random_draws import pick
 from cpn_tf.errors import InputError
 
+# A book font has accents, which sets the text faces apart from the display ones.
+Kind: TypeAlias = Literal["latin", "book", "monospace", "segments", "chinese", "japanese", "korean"]
+_SAMPLES: dict[Kind, str] = {"chinese": "中文字大", "japanese": "あソ日本", "korean": "한글"}
 SYSTEM_FOLDERS = (
     "/usr/share/fonts",
     "/usr/local/share/fonts",
@@ -28,7 +32,7 @@ SYSTEM_FOLDERS = (
 )
 # These draw pictures where letters should be, which no coverage check can see.
 _PICTURE_FONTS = re.compile(
-    r"symbol|dingbat|dings|d050000l|awesome|icon|emoji|math|initials|keyboard|arrows", re.I
+    r"symbol|dingbat|dings|d050000l|awesome|icon|emoji|math|initials|keyboard|arrows|weather", re.I
 )
 _UNASSIGNED = "\U0010fffd"  # No font has it, so it shows a font's missing-glyph box.
 # Pictographs, without the blocks that are mostly lettered signs.
@@ -100,34 +104,44 @@ class FontLibrary:
     """The fonts in `folders`, or the system's, by family so that large families do not dominate."""
 
     def __init__(self, folders: Sequence[str] = ()) -> None:
-        latin, chinese = defaultdict(list), defaultdict(list)
+        families: dict[Kind, dict[Any, list[Font]]] = defaultdict(lambda: defaultdict(list))
         self._icons: dict[str, Font] = {}
-        self._emoji_file = next(_files_in(folders or SYSTEM_FOLDERS, _EMOJI_FILE), None)
-        for font in _fonts_in(folders or SYSTEM_FOLDERS):
+        files = list(_files_in(folders or SYSTEM_FOLDERS))
+        self._emoji_file = next((path for path in files if path.name == _EMOJI_FILE), None)
+        for font in _fonts_in(files):
             family, style = _face(font, 24).getname()
-            if _PICTURE_FONTS.search(f"{family} {style}"):
-                if family in _ICON_CODES:
-                    self._icons[family] = font
-            elif covers(font, "中文字大"):
-                chinese[family].append(font)
-            elif covers(font, "AEHRaegn0258"):
-                latin[family].append(font)
-        if folders and not (latin or chinese):
+            if not _PICTURE_FONTS.search(f"{family} {style}"):
+                for kind in _kinds_of(font, family or ""):
+                    families[kind][family].append(font)
+            elif family in _ICON_CODES:
+                self._icons[family] = font
+        if folders and not families:
             raise InputError(f"{', '.join(folders)}: no font with Latin or Chinese characters")
-        self.chinese = list(chinese.values())
-        self.latin = list(latin.values()) or self.chinese or [[Font(None)]]
+        self._families = {kind: list(each.values()) for kind, each in families.items()}
+        self._families.setdefault("latin", self._families.get("chinese", [[Font(None)]]))
 
-    def choose(self, rng: np.random.Generator, chinese: bool) -> Font:
-        families = self.chinese if chinese else self.latin
+    def has(self, kind: Kind) -> bool:
+        return kind in self._families
+
+    def choose(self, rng: np.random.Generator, kind: Kind = "latin") -> Font:
+        """A Latin font stands in for a kind that is not installed."""
+        families = self._families.get(kind, self._families["latin"])
         # Families with many weights are the plain ones that most real text uses.
         weights = np.sqrt([min(len(family), 8) for family in families])
         family = families[rng.choice(len(families), p=weights / weights.sum())]
         fonts = [family[index] for index in rng.integers(len(family), size=2)]
         return min(fonts, key=lambda font: bool(re.search("ital|obli", font.path or "", re.I)))
 
+    def language(self, rng: np.random.Generator, chinese_share: float) -> Kind:
+        """Mostly Latin or Chinese, and only one that there is a font for."""
+        kinds: list[Kind] = ["chinese", "japanese", "korean", "latin"]
+        kind = kinds[np.searchsorted(chinese_share + np.array([0, 0.04, 0.08]), rng.random())]
+        return kind if self.has(kind) else "latin"
+
     def summary(self) -> str:
-        hint = "" if self.chinese else " No Chinese is drawn: install a font such as Noto CJK."
-        return f"Font families: {len(self.latin)} Latin, {len(self.chinese)} Chinese.{hint}"
+        hint = " No Chinese is drawn: install a font such as Noto CJK." * (not self.has("chinese"))
+        counts = (f"{len(self._families.get(kind, ()))} {kind}" for kind in get_args(Kind))
+        return f"Font families: {', '.join(counts)}.{hint}"
 
     def icon(self, rng: np.random.Generator, size: int) -> Glyph | None:
         if not self._icons:
@@ -147,13 +161,25 @@ class FontLibrary:
         return np.asarray(picture)
 
 
-def _files_in(folders: Sequence[str], pattern: str) -> Iterator[Path]:
+def _kinds_of(font: Font, family: str) -> list[Kind]:
+    if family.startswith("DSEG"):
+        return ["segments"]
+    kinds = [kind for kind, sample in _SAMPLES.items() if covers(font, sample)]
+    if kinds or not covers(font, "AEHRaegn0258"):
+        return kinds
+    face = _face(font, 24)
+    if face.getlength("i") == face.getlength("W"):
+        return ["latin", "monospace"]
+    return ["latin", "book"] if covers(font, "ệřůñ") else ["latin"]
+
+
+def _files_in(folders: Sequence[str]) -> Iterator[Path]:
     for folder in folders:
-        yield from sorted(Path(folder).expanduser().rglob(pattern))
+        yield from sorted(Path(folder).expanduser().rglob("*"))
 
 
-def _fonts_in(folders: Sequence[str]) -> Iterator[Font]:
-    for path in _files_in(folders, "*"):
+def _fonts_in(files: Sequence[Path]) -> Iterator[Font]:
+    for path in files:
         if path.suffix.lower() not in (".ttf", ".otf", ".ttc"):
             continue
         for index in itertools.count():

@@ -103,3 +103,37 @@ def wires(rng: np.random.Generator, mask: np.ndarray, thickest: int = 4) -> None
     for _ in range(rng.integers(2, 7)):
         start, end = (rng.random((2, 2)) * mask.shape[::-1]).astype(int).tolist()
         cv2.line(mask, start, end, _INK, int(rng.integers(1, thickest + 1)), cv2.LINE_AA)
+
+
+def bullet(rng: np.random.Generator, size: int) -> np.ndarray:
+    """A disc, square, triangle, diamond or star: solid, hollow, or hollow with a dot."""
+    mask, corners = np.zeros((96, 96), np.uint8), pick(rng, [3, 4, 4, 10, 40, 40])
+    angles = 2 * np.pi * (np.arange(corners) + pick(rng, [0, 0.5]) * (corners == 4)) / corners
+    reach = np.where(np.arange(corners) % 2 & (corners == 10), 19, 46)
+    outline = 48 + reach[:, None] * np.column_stack([np.sin(angles), -np.cos(angles)])
+    cv2.fillPoly(mask, [outline.astype(np.int32)], _INK)
+    if corners != 10 and rng.random() < 0.55:
+        mask = rim(mask, int(rng.integers(3, 9)))
+        if corners == 40 and rng.random() < 0.4:
+            cv2.circle(mask, (48, 48), int(rng.integers(14, 32)), _INK, -1)
+    return cv2.resize(mask, (max(2, size),) * 2, interpolation=cv2.INTER_AREA)
+
+
+def rule(rng: np.random.Generator, length: int, size: float) -> np.ndarray:
+    """A solid, dotted, dashed or double line, beside text of `size`."""
+    thickness = max(1, int(size / rng.uniform(8, 24)))
+    pitch = max(2 * thickness, int(size * rng.uniform(0.15, 0.7)))
+    inked = pick(rng, [pitch, thickness, thickness, max(1, int(0.65 * pitch))])
+    mask = np.tile((np.arange(max(1, length)) % pitch < inked) * np.uint8(255), (thickness, 1))
+    return np.vstack([mask, 0 * mask, 0 * mask, mask]) if rng.random() < 0.12 else mask
+
+
+def specks(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
+    """The dirt and streaks that a scanner leaves."""
+    cells = (np.array(size) / rng.uniform(1, [7, 3])).astype(int)
+    grain = cv2.resize(rng.random(cells[::-1], np.float32), size, interpolation=cv2.INTER_CUBIC)
+    drift = cv2.resize(rng.random((5, 5), np.float32), size) * rng.uniform(0, 0.4)
+    values = grain + drift
+    return (values > np.quantile(values[::3, ::3], 1 - 10 ** rng.uniform(-3.6, -1.7))) * np.uint8(
+        255
+    )

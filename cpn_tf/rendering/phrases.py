@@ -8,6 +8,8 @@ from pydoc_data.topics import topics
 import numpy as np
 
 from cpn_tf.core.random_draws import pick
+from cpn_tf.rendering.fonts import Kind
+from cpn_tf.rendering.typesetting import BASELINE, SUBSCRIPT, SUPERSCRIPT
 
 _SIGN_WORDS = """exit open closed hotel cafe pizza bank parking stop way road street avenue lane
 fire door keep clear push pull sale free quick express market bakery pharmacy museum library
@@ -20,10 +22,22 @@ _COMMON_CHINESE = (
     "门門车車电電话話美食品茶饭飯面麵餐馆館酒药藥医醫院银銀学學校园園家国國台北南东東西新华華安全"
     "停场場专專业業服务務理发髮房屋租售科技有限的是不了在和便利早肉鸡雞牛汤湯包光明"
 )
+_FEW_STROKES = "一一一二三十川八儿小心"  # Easily taken for a dash, or for several marks.
+_HIRAGANA, _KATAKANA = ("".join(map(chr, range(at, at + 83))) for at in (0x3041, 0x30A1))
+_ACCENTED = {
+    "a": "áàâäãåăąấẩậ", "e": "éèêëěęếểệ", "i": "íìîïị", "o": "óòôöõøőốổộơ", "u": "úùûüůűữ",
+    "c": "çčć", "n": "ñňń", "r": "ř", "s": "šś", "z": "žż", "y": "ýỹ",
+}  # fmt: skip
+_CODE = (
+    "{0} = {1}({2})", "def {0}({1}, {2}=#.#):", "# {0}_{1}_{2}", 'return {{"{0}": {1} * #}}',
+    "if ({0} < #) {{", "{0}[#] += {1};", "{0}.{1}('{2}') - #", "<{0} {1}=\"#\">", "}} {0} | {1}",
+    "~/{0}/{1}_#.{2}", "{0} -> {1} \\",
+)  # fmt: skip
 _NUMBER_SHAPES = (
     "#", "##", "##", "###", "####", "#####", "##:##", "#.##", "$##.##", "##%", "##/##/####",
     "###-####", "(0#) ####-####", "0###-###-###", "#,###", "No.##", "@##", "@#", "#@", "@@-####",
     "£#.##", "##-##", "+## ### ####", "##kg", "#m", "1#", "19##", "20##",
+    "-#.#", "-##.##", "#.###", "+#", "##.##", "#.", "#######", "##°C", "¥##", "€#,##", "#x#",
 )  # fmt: skip
 
 
@@ -61,7 +75,8 @@ def english_word(rng: np.random.Generator) -> str:
 def chinese_word(rng: np.random.Generator, length: int) -> str:
     frequent = _chinese_characters(traditional=rng.random() < 0.5)
     return "".join(
-        pick(rng, _COMMON_CHINESE if rng.random() < 0.35 else frequent) for _ in range(length)
+        pick(rng, pick(rng, [_FEW_STROKES, *[_COMMON_CHINESE] * 5, *[frequent] * 10]))
+        for _ in range(length)
     )
 
 
@@ -69,8 +84,14 @@ def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -
     """About `length` characters of words, numbers and punctuation."""
     case = str.upper if rng.random() < capitals else pick(rng, [str.capitalize, str.lower])
     words: list[str] = []
+    accents, raised = rng.random() < 0.08, rng.random() < 0.05
     while sum(len(word) + 1 for word in words) < length:
         word = number(rng) if rng.random() < 0.12 else case(english_word(rng))
+        if accents:
+            word = case("".join(pick(rng, c * 12 + _ACCENTED.get(c, "")) for c in word.lower()))
+        if raised and rng.random() < 0.5:
+            small = pick(rng, [SUPERSCRIPT, SUBSCRIPT]) + fill(rng, pick(rng, ["#", "#", "##"]))
+            word += small + BASELINE + pick(rng, ["", "", fill(rng, "@")])
         if rng.random() < 0.14:
             word = pick(rng, _PUNCTUATED).format(word, case(english_word(rng)), case("s"))
         words.append(word)
@@ -91,6 +112,47 @@ def chinese_line(rng: np.random.Generator, length: int) -> str:
         line += f" {english_word(rng).capitalize()} " if rng.random() < 0.1 else joint
         line += chinese_word(rng, int(np.clip(length - len(line), 1, rng.integers(2, 9))))
     return line
+
+
+@functools.cache
+def _hangul() -> str:
+    """The syllables of KS X 1001."""
+    pairs = ((row, cell) for row in range(0xB0, 0xC9) for cell in range(0xA1, 0xFF))
+    return bytes(byte for pair in pairs for byte in pair).decode("euc-kr")
+
+
+def japanese_line(rng: np.random.Generator, length: int) -> str:
+    line = ""
+    while len(line) < length:
+        pool = pick(rng, [_HIRAGANA, _HIRAGANA, _KATAKANA + "ー" * 8, _COMMON_CHINESE])
+        line += "".join(pick(rng, pool) for _ in range(rng.integers(1, 5)))
+        line += pick(rng, ["、", "。", *[""] * 8])
+    return line[:length]
+
+
+def korean_line(rng: np.random.Generator, length: int) -> str:
+    line = ""
+    while len(line) < length:
+        simple = "이가나다리시기지아하니에서오우"
+        line += "".join(
+            pick(rng, pick(rng, [_hangul(), simple])) for _ in range(rng.integers(1, 5))
+        )
+        line += " "
+    return line[:length].strip()
+
+
+def line_in(rng: np.random.Generator, language: Kind, length: int, capitals: float = 0.4) -> str:
+    writers = {"chinese": chinese_line, "japanese": japanese_line, "korean": korean_line}
+    if language in writers:
+        return writers[language](rng, length)
+    return english_line(rng, length, capitals)
+
+
+def code_line(rng: np.random.Generator) -> str:
+    shape = pick(rng, _CODE)
+    return shape[0] * (shape[0] == "#") + fill(rng, shape.lstrip("#")).format(
+        *(english_word(rng) for _ in range(3))
+    )
 
 
 def number_line(rng: np.random.Generator, length: int) -> str:

@@ -17,10 +17,15 @@ from cpn_tf.labels import native
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.rendering.cards import render_card, render_fake_card
 from cpn_tf.rendering.fonts import FontLibrary
-from cpn_tf.rendering.scenes import render_scene
+from cpn_tf.rendering.scenes import render_cutout, render_scene
 from cpn_tf.rendering.surfaces import Backgrounds
 
-KINDS = {"scenes": render_scene, "cards": render_card, "fake_cards": render_fake_card}
+KINDS = {
+    "scenes": render_scene,
+    "cutouts": render_cutout,
+    "cards": render_card,
+    "fake_cards": render_fake_card,
+}
 _PICTURES_PER_TASK = 50
 _OURS = ".rendered"  # Marks a folder whose pictures an interrupted run may write again.
 

@@ -9,20 +9,25 @@ from cpn_tf.core import boxes as box_ops
 from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import clutter, lookalikes, phrases, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, project, translation
-from cpn_tf.rendering.fonts import FontLibrary
+from cpn_tf.rendering.fonts import FontLibrary, Kind
+from cpn_tf.rendering.lettering import bent, dotted, emboldened, enlarged, stencilled
 from cpn_tf.rendering.surfaces import Backgrounds
-from cpn_tf.rendering.typesetting import Block, TextStyle, dotted, emboldened, stencilled, typeset
+from cpn_tf.rendering.typesetting import Block, TextStyle, typeset
 
-_CHINESE_SHARE = 0.36
+_CHINESE_SHARE = 0.34
 
 
 def put_up(
     rng: np.random.Generator, canvas: Canvas, fonts: FontLibrary, grounds: Backgrounds, size: float
 ) -> None:
     """Adds a sign with letters of `size` pixels to the em, if there is room for it."""
-    chinese = bool(fonts.chinese) and rng.random() < _CHINESE_SHARE
-    is_oblique = size > 14 and rng.random() < (0.3 if chinese else 0.07)
-    block = _lettering(rng, fonts, size, canvas.size[0] * (1 + is_oblique / 2), chinese)
+    language = fonts.language(rng, _CHINESE_SHARE)
+    is_oblique = size > 14 and rng.random() < (0.07 if language == "latin" else 0.3)
+    room = canvas.size[0] * (1 + is_oblique / 2)
+    if size > 18 and rng.random() < 0.07:
+        block = _display(rng, fonts, size, room)
+    else:
+        block = _lettering(rng, fonts, size, room, language)
     if not block:
         return
     margin = rng.uniform(0.05, 0.7, 2) * min(size, 70) + 2
@@ -53,8 +58,9 @@ def put_up(
 
 
 def _lettering(
-    rng: np.random.Generator, fonts: FontLibrary, size: float, room: float, chinese: bool
+    rng: np.random.Generator, fonts: FontLibrary, size: float, room: float, language: Kind
 ) -> Block | None:
+    chinese = language != "latin"  # Or a script that is set as Chinese is.
     vertical = rng.random() < (0.35 if chinese else 0.015)
     stretch = float(np.exp(rng.normal(0, 0.2) if chinese else rng.normal(-0.1, 0.25)))
     fitting = room / size * (1 if chinese or vertical else 1.8 / stretch)
@@ -63,14 +69,14 @@ def _lettering(
     if rng.random() < (0.05 if chinese else 0.1):
         lines = [phrases.chinese_word(rng, 1) if chinese else phrases.short_text(rng)]
     else:
-        latin = phrases.number_line if rng.random() < 0.15 else phrases.english_line
-        line = phrases.chinese_line if chinese else latin
-        lines = [line(rng, length)[: length + 3] for _ in range(count)]
+        lines = [phrases.line_in(rng, language, length)[: length + 3] for _ in range(count)]
+        if not chinese and rng.random() < 0.15:
+            lines = [phrases.number_line(rng, length)[: length + 3] for _ in range(count)]
     tight, loose = rng.uniform(-0.1, 0), rng.uniform(0, 0.12)
     style = TextStyle(
-        fonts.choose(rng, chinese),
+        fonts.choose(rng, language),
         size,
-        tracking=pick(rng, [0, 0, 0, tight, tight, loose, rng.random() / 2]),
+        tracking=pick(rng, [0, 0, 0, tight, tight, loose, rng.random() ** 2 * 1.1]),
         leading=rng.uniform(1.0, 1.6),
         stretch=stretch,
         align=pick(rng, [0, 0.5]),
@@ -81,6 +87,9 @@ def _lettering(
         wobble=tuple(rng.exponential(pick(rng, [0, 0, 0, 0, 0.02, 0.04]), 11)),
     )
     block = typeset(lines, style)
+    if block and size > 12 and not vertical and rng.random() < 0.09:
+        radius = max(block.size[0] * log_uniform(rng, 0.3, 1.5), 1.8 * block.size[1])
+        return bent(block, radius * pick(rng, [1, 1, -1]))
     if block and size > 30 and rng.random() < 0.03:
         return dotted(block, max(3, round(size / (16 if chinese else 11))))
     if block and size > 24 and not chinese and rng.random() < 0.04:
@@ -90,9 +99,35 @@ def _lettering(
     return block
 
 
+def _display(
+    rng: np.random.Generator, fonts: FontLibrary, size: float, room: float
+) -> Block | None:
+    """Seven-segment digits, or a dot-matrix printer's or a lamp board's letters."""
+    length, rows = int(np.clip(room / size * rng.uniform(0.5, 1.3), 2, 14)), rng.integers(1, 3)
+    if fonts.has("segments") and rng.random() < 0.45:
+        shapes = ["##.##", "###.#", "#.###", "##:##", "-##.#", "####", "##", "#"]
+        lines = [phrases.fill(rng, pick(rng, shapes)) for _ in range(rows)]
+        style = TextStyle(
+            fonts.choose(rng, "segments"),
+            size * 0.8,
+            tracking=rng.uniform(0, 0.15),
+            leading=rng.uniform(1.2, 1.6),
+            stretch=rng.uniform(0.7, 1.05),
+        )
+        return typeset(lines, style)
+    lines = [
+        pick(rng, [phrases.number_line(rng, length), phrases.english_line(rng, length, 0.8)])
+        for _ in range(rows)
+    ]
+    font, em = fonts.choose(rng, pick(rng, ["monospace", "book"])), int(rng.integers(11, 14))
+    style = TextStyle(font, em, tracking=rng.uniform(0.05, 0.2), space=rng.uniform(0.4, 0.7))
+    block, pitch = typeset([line[: length + 2] for line in lines], style), max(3, int(size / em))
+    return block and dotted(enlarged(block, pitch), pitch, rng.uniform(0.35, 1))
+
+
 def _view(rng: np.random.Generator, size: np.ndarray, is_oblique: bool) -> np.ndarray:
     degrees, skew = pick(rng, [(1, 0.02), (1, 0.02), (1, 0.02), (3, 0.08), (4, 0.18), (14, 0.1)])
-    view = surfaces.viewpoint(rng, size, degrees, skew)
+    view = surfaces.viewpoint(rng, size, 50 if rng.random() < 0.08 else degrees, skew)
     if is_oblique:  # Along the street, rows narrow and climb; from below, uprights lean too.
         narrowing, climb, lean = rng.uniform(0.25, 0.75), rng.normal(0, 0.38), rng.laplace(0, 0.09)
         return np.array([[narrowing, lean, 0], [climb, 1, 0], [0, 0, 1]]) @ view
@@ -139,6 +174,9 @@ def _ink(
     ink = Ink(surfaces.shaded(rng, colour, pick(rng, [0, 5, gap / 4]) * (finish >= 0.12)))
     if size < 18 or finish < 0.12:
         return ink
+    if 0.92 < finish <= 0.96:  # A watermark.
+        pale = np.full(3, 255.0 if ground.mean() < 150 else 0.0)
+        return Ink(pale, wear=np.full((2, 2), min(1, rng.uniform(0.2, 0.5) + noise / 100)))
     if finish > 0.96:  # Told from the ground mostly by its hue.
         return Ink(
             ground
@@ -156,7 +194,7 @@ def _ink(
         colour = ground + (colour - ground) * pick(rng, [0.08, 0.3, 1] if noise < 12 else [1])
         ink = Ink(colour, relief=(light[0], light[1], rng.uniform(45, 130)))
     if rng.random() < 0.14:
-        width, edge = int(1 + rng.random() * size / 22), surfaces.contrasting(rng, colour, 70)
+        width, edge = int(1 + rng.random() * size / 16), surfaces.contrasting(rng, colour, 70)
         ink = dataclasses.replace(ink, outline=width, outline_colour=edge)
         if rng.random() < 0.25 and not ink.relief:  # Hollow letters.
             ink = dataclasses.replace(ink, colour=ground, outline_colour=colour)

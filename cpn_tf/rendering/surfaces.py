@@ -60,6 +60,9 @@ class Backgrounds:
             raise InputError(f"{folder}: no background pictures here")
 
     def choose(self, rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
+        if rng.random() < 0.04:  # Blotches of every colour.
+            cells = rng.integers(3, 40, 2)
+            return cv2.resize(rng.integers(0, 256, (*cells, 3), np.uint8), size)
         if not self._photos or rng.random() < 0.15:
             picture = flat(shaded(rng, colour(rng), 25), size)
             grain = clouds(rng, size, int(log_uniform(rng, 4, 200))) - 0.5

@@ -1,17 +1,18 @@
 """Setting lines of text into a coverage mask, keeping each glyph's outline and membership."""
 
-import dataclasses
 import re
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from cpn_tf.core import boxes as box_ops
 from cpn_tf.rendering.fonts import Font, Glyph, glyph
 
 # Glyphs are drawn at the next of these sizes and shrunk, so that the glyph cache is used.
 _DRAWN_SIZES = (*range(11, 21), 24, 32, 48, 72, 110, 160)
+SUPERSCRIPT, SUBSCRIPT, BASELINE = "\x01\x02\x03"  # In a line, these move the text that follows.
+_RISES = {SUPERSCRIPT: 0.38, SUBSCRIPT: -0.16, BASELINE: 0.0}
+_WIDEST_SPACE = 2.6  # Ems added to a justified line's spaces.
 _KERNED = re.compile(r"[AL][TVWY]|[FPTVWY][AJ.,]|[TVWY][acegorsu]|[rvwy][.,]|f[filt]")
 
 
@@ -28,6 +29,8 @@ class TextStyle:
     arch: float = 0.0  # How far a line's ends fall below its middle, as a share of its length.
     kerning: float = 0.0  # Ems by which pairs such as AV and To close up.
     wobble: tuple[float, ...] = (0.0,)  # Ems added after each character in turn, as if set by hand.
+    justified: bool = False  # Spaces widen until every line is as long as the longest.
+    rule: float | None = None  # Ems above the baseline of a stroke under or through each line.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Block:
     hulls: list[np.ndarray]  # For each character, the corners of its ink in the mask.
     word_ids: list[int]
     line_ids: list[int]
+    directions: np.ndarray  # [N, 2] from each glyph's left to its right
 
     @property
     def size(self) -> tuple[int, int]:
@@ -57,8 +61,11 @@ def typeset(lines: list[str], style: TextStyle) -> Block | None:
     em = next((size for size in _DRAWN_SIZES if size >= style.size), _DRAWN_SIZES[-1])
     characters, glyphs, origins, line_ids = [], [], [], []
     word_ids: list[int] = []
-    for line_id, line in enumerate(lines):
-        placed, length = _set_line(line, style, em)
+    rows, rules = [_set_line(line, style, em) for line in lines], []
+    longest = max(length for _, length in rows)
+    for line_id, (placed, length) in enumerate(rows):
+        spaces = placed[-1].word if placed and style.justified else 0
+        widening = min((longest - length) / spaces, _WIDEST_SPACE * em) if spaces else 0
         along, across = -style.align * length, line_id * style.leading * em
         shift = (-across, along) if style.vertical else (along, across)
         first_word = word_ids[-1] + 1 if word_ids else 0
@@ -66,76 +73,44 @@ def typeset(lines: list[str], style: TextStyle) -> Block | None:
             characters.append(item.character)
             glyphs.append(item.glyph)
             fall = 0 if style.vertical else style.arch * length * (2 * item.x / length - 1) ** 2
-            origins.append((item.x + shift[0], item.y + shift[1] + fall))
+            origins.append((item.x + shift[0] + item.word * widening, item.y + shift[1] + fall))
             word_ids.append(first_word + item.word)
             line_ids.append(line_id)
+        if style.rule is not None and not style.vertical:
+            rules.append([along, across - style.rule * em, along + length + spaces * widening])
     if not glyphs:
         return None
 
     corners = np.rint(origins).astype(int)
-    corners -= corners.min(axis=0) - 1  # A clear border, for resampling.
+    corners -= (origin := corners.min(axis=0) - 1)  # A clear border, for resampling.
     height, width = (corners[:, ::-1] + [item.mask.shape for item in glyphs]).max(axis=0) + 1
+    height += em // 4 * bool(rules)
     mask = np.zeros((height, width), np.uint8)
     for drawn, (x, y) in zip(glyphs, corners.tolist(), strict=True):
         window = mask[y : y + drawn.mask.shape[0], x : x + drawn.mask.shape[1]]
         np.maximum(window, drawn.mask, out=window)
+    for left, top, right in np.rint(np.reshape(rules, (-1, 3)) - origin[[0, 1, 0]]).astype(int):
+        mask[top : top + max(1, em // 18), max(0, left) : right] = 255
 
     zoom = style.size / em
     size = max(1, round(width * zoom * style.stretch)), max(1, round(height * zoom))
     resized = cv2.resize(mask, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
     scale = np.array(size) / (width, height)
     hulls = [(drawn.hull + corner) * scale for drawn, corner in zip(glyphs, corners, strict=True)]
-    return Block(resized, characters, hulls, word_ids, line_ids)
-
-
-def emboldened(block: Block, extra: int) -> Block:
-    """With strokes `extra` pixels thicker, as sign painters make them."""
-    mask = np.pad(block.mask, ((0, extra), (0, extra)))
-    mask = cv2.dilate(mask, np.ones((extra + 1,) * 2, np.uint8), anchor=(extra, extra))
-    hulls = brushed(block.hulls, box_ops.corners([0, 0, extra, extra]))
-    return dataclasses.replace(block, mask=mask, hulls=hulls)
-
-
-def brushed(hulls: list[np.ndarray], brush: np.ndarray) -> list[np.ndarray]:
-    """The outlines once a brush with these corners has gone round them."""
-    return [(hull[:, None] + brush).reshape(-1, 2) for hull in hulls]
-
-
-def stencilled(block: Block, bridge: int) -> Block:
-    """With a gap of `bridge` pixels down the middle of each wide character."""
-    mask = block.mask.copy()
-    for x1, y1, x2, y2 in (box_ops.around(hull).astype(int) for hull in block.hulls):
-        if x2 - x1 > 6 * bridge:
-            mask[max(0, y1) : y2 + 1, (x1 + x2) // 2 - bridge : (x1 + x2) // 2] = 0
-    return dataclasses.replace(block, mask=mask)
-
-
-def dotted(block: Block, pitch: int) -> Block:
-    """As a display of lamps `pitch` pixels apart shows it, unless that would lose a character."""
-    padded = np.pad(block.mask, [(0, -length % pitch) for length in block.mask.shape])
-    is_lit = padded.reshape(len(padded) // pitch, pitch, -1, pitch).mean(axis=(1, 3)) > 80
-    centres = (np.argwhere(is_lit)[:, ::-1] + 0.5) * pitch
-    corners = 0.4 * pitch * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    hulls = []
-    for hull in block.hulls:
-        is_own = (centres > hull.min(axis=0) - 1) & (centres < hull.max(axis=0) + 1)
-        hulls.append((centres[is_own.all(axis=1), None] + corners).reshape(-1, 2))
-    if not all(map(len, hulls)):
-        return block
-    disc = cv2.circle(np.zeros((41, 41), np.uint8), (20, 20), 17, (255,), -1)
-    lamp = cv2.resize(disc, (pitch, pitch), interpolation=cv2.INTER_AREA)
-    return dataclasses.replace(block, mask=np.kron(is_lit, lamp), hulls=hulls)
+    return Block(resized, characters, hulls, word_ids, line_ids, np.tile([1, 0], (len(hulls), 1)))
 
 
 def _set_line(line: str, style: TextStyle, em: int) -> tuple[list[_Placed], float]:
     """Each glyph's top left, from a pen that starts at zero, and the line's length."""
-    placed, pen, word = [], 0.0, 0
+    placed, pen, word, rise = [], 0.0, 0, 0.0
     for index, character in enumerate(line):
-        if character == " ":
+        if character in _RISES:
+            rise = _RISES[character]
+        elif character == " ":
             pen += (style.space + max(0.0, 1.6 * style.tracking)) * em
             word += 1
-        elif drawn := glyph(style.font, em, character):
-            x, y = drawn.offset
+        elif drawn := glyph(style.font, round(0.65 * em) if rise else em, character):
+            x, y = drawn.offset[0], drawn.offset[1] - rise * em
             if style.vertical:
                 placed.append(_Placed(character, drawn, x - drawn.advance / 2, pen + y, word))
                 pen += (1.02 + style.tracking) * em

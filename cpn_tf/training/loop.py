@@ -69,7 +69,7 @@ def train(
     folder.check({"render": recipe.render, "seed": recipe.seed})  # Before rendering into it.
     with tempfile.TemporaryDirectory() as scratch:
         render_dir = (folder.path if is_chief else Path(scratch)) / RENDERED_FOLDER
-        plan = make_plan(recipe, settings, render_dir, say)
+        plan = make_plan(recipe, settings, render_dir, say, routine.cache_gb)
         folder.check(description := plan.describe())
         with strategy.scope():
             learner = Learner(plan.architecture, plan.recipe)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 _MOMENTUM = 0.9
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 4
+_HIDDEN_WIDTH = 128  # A narrower dense layer is taken for an output.
 _ADAM_RMS = 0.2  # Steps of this size let AdamW's rate and decay serve (Liu et al., 2025).
 
 
@@ -26,10 +27,12 @@ def orthogonalised(matrix: tf.Tensor) -> tf.Tensor:
 
 
 class Muon(keras.optimizers.AdamW):
-    """Orthogonal steps for kernels over 1x1, and AdamW's for all other weights."""
+    """Orthogonal steps for kernels over 1x1 and wide dense ones, and AdamW's for the rest."""
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
-        if len(variable.shape) != 4 or math.prod(variable.shape[:2]) == 1:
+        shape = variable.shape
+        is_kernel = len(shape) == 4 and math.prod(shape[:2]) > 1
+        if not is_kernel and not (len(shape) == 2 and shape[0] >= shape[1] >= _HIDDEN_WIDTH):
             super().update_step(gradient, variable, learning_rate)
             return
         momentum = self._momentums[self._get_variable_index(variable)]

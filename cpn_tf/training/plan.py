@@ -48,7 +48,9 @@ class Plan:
         }
 
 
-def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, say: Say) -> Plan:
+def make_plan(
+    recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, say: Say, cache_gb: float = 2
+) -> Plan:
     """Reads and checks all labels. `overrides` are the architecture's settings that were given."""
     start = TrainedModel.load(catalogue.locate(recipe.init_from)) if recipe.init_from else None
     if start:
@@ -70,11 +72,15 @@ def make_plan(recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, sa
     for each in everything:
         say(each.summary())
     given = [sample for each in everything[len(sets) :] for sample in each.samples]
-    sets, validation = _split(everything[: len(sets)], given, recipe.holdout, say)
+    sets, validation = _split(everything[: len(sets)], given, recipe, say)
     architecture = kind(settings, _classes(recipe, sets, known)).fitted(sets[0])
     say(f"Classes: {', '.join(architecture.classes)}")
     return Plan(
-        recipe, architecture, start, Mixture(sets, [spec.weight for spec in specs]), validation
+        recipe,
+        architecture,
+        start,
+        Mixture(sets, [spec.weight for spec in specs], int(cache_gb * 1e9)),
+        validation,
     )
 
 
@@ -89,7 +95,7 @@ def _rendered(recipe: Recipe, folder: Path, level: Level, say: Say) -> LabelledS
 
 
 def _split(
-    sets: list[LabelledSet], validation: list[Sample], holdout: float, say: Say
+    sets: list[LabelledSet], validation: list[Sample], recipe: Recipe, say: Say
 ) -> tuple[list[LabelledSet], list[Sample]]:
     """The sets without any picture that is for validation or testing, and the validation ones."""
     set_aside = {sample.image for sample in validation}
@@ -100,9 +106,10 @@ def _split(
             set_aside |= {sample.image for sample in own + test}
             validation = validation or own
     if not validation:
-        usable = [sample for sample in sets[0].samples if sample.image not in set_aside]
-        validation = _hold_out(usable, holdout)
-        say(f"No --validation_data: holding out {len(validation)} pictures of {sets[0].path}")
+        for each in sets if recipe.holdout_from == "every" else sets[:1]:
+            usable = [sample for sample in each.samples if sample.image not in set_aside]
+            validation = validation + (held := hold_out(usable, recipe.holdout))
+            say(f"No --validation_data: holding out {len(held)} pictures of {each.path}")
         set_aside |= {sample.image for sample in validation}
 
     names = {path.name for path in set_aside}  # Resolving every path of a large set is slow.
@@ -131,7 +138,7 @@ def _in_folders(source: LabelledSet, names: set[str]) -> list[Sample]:
     ]
 
 
-def _hold_out(samples: list[Sample], share: float) -> list[Sample]:
+def hold_out(samples: list[Sample], share: float) -> list[Sample]:
     """Chosen by name, so that runs with other seeds validate on the same pictures."""
     count = max(1, min(_MAX_HELD_OUT, round(share * len(samples))))
     with_text_first = sorted(

@@ -15,6 +15,7 @@ class Recipe:
     render_weight: float = option(1.0, "the weight of those pictures", at_least=1e-6)
     validation_data: str = option("", "default: pictures held out of the first set")
     holdout: float = option(0.15, "the share held out, up to 100 pictures", at_least=1e-6)
+    holdout_from: str = option("first", "the first set, or every set", ("first", "every"))
     classes: tuple[str, ...] = option((), "default: those in the data; one name merges them all")
     steps: int = option(2000, "updates in all", at_least=1)
     batch_size: int = option(8, "examples in one update, over all devices", at_least=1)
@@ -39,3 +40,4 @@ class Routine:
     model_dir: str = option("runs/model", "the run's folder; the same command resumes it")
     validate_every: int = option(500, "steps between validations", at_least=1)
     checkpoint_seconds: float = option(60.0, "time between checkpoints")
+    cache_gb: float = option(2.0, "memory for decoded pictures of the smaller sets")

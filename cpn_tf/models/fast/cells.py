@@ -1,28 +1,80 @@
-"""What a cell's numbers mean: its reference box, and the encoding of links to neighbours."""
+"""What a cell's numbers mean. Each encoding stands beside its inverse."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
-from cpn_tf.models.fast.network import SCORE, SCORE_PRIOR, STRIDES
+from cpn_tf.core import quads as quad_ops
+from cpn_tf.core.boxes import Array
+from cpn_tf.models.fast.network import (
+    AXIS,
+    CORRECTIONS,
+    HEADING,
+    PATCH,
+    SCORE,
+    SCORE_PRIOR,
+    SHAPE,
+    STRIDES,
+)
 
 REFERENCE_STRIDES = 4.0  # A cell's boxes are relative to a square this many strides wide.
+WORTH_REFINING = 0.1  # A refiner learns to rescore only the cells that score more.
+_PRINT_SIZE = 6.0  # Pixels. What an output of zero stands for.
+_RIGHT = np.array([1, 0], np.float32)  # Outputs of zero stand for upright text.
+
+Refiner = Callable[[tf.Tensor], tf.Tensor]
+
+
+class Maps(NamedTuple):
+    """The outputs of the network's `dense` part."""
+
+    features: Sequence[tf.Tensor]  # For each stride, [B, rows, columns, width]
+    cells: Sequence[tf.Tensor]  # For each stride, [B, rows, columns, channels]
+    small_print: tf.Tensor  # [B, rows, columns] logits
+    print_size: tf.Tensor  # [B, rows, columns] see `decode_print_size`
+
+    @classmethod
+    def of(cls, outputs: Sequence[tf.Tensor]) -> Self:
+        *levels, small_print, size = outputs
+        logits, size = (tf.cast(each[..., 0], tf.float32) for each in (small_print, size))
+        return cls(levels[: len(STRIDES)], levels[len(STRIDES) :], logits, size)
+
+
+class Refined(NamedTuple):
+    """All that the network says of N cells."""
+
+    references: tf.Tensor  # [N, 4]
+    cells: tf.Tensor  # [N, channels], corrected
+    shapes: tf.Tensor  # [N, 5] see `encode_shapes`
+    axes: tf.Tensor  # [N, 2] the direction's angle, doubled: the same for text upside down
+    headings: tf.Tensor  # [N, 2] the direction; short where the network is unsure
 
 
 def score_logits(cells: tf.Tensor) -> tf.Tensor:
-    return cells[..., SCORE] + SCORE_PRIOR
+    return tf.cast(cells[..., SCORE], tf.float32) + SCORE_PRIOR
 
 
-def reference_boxes(indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """The squares of the cells at `indices`, for an input of `size`, `(width, height)`."""
-    strides = tf.constant(STRIDES)
-    counts = (size[0] // strides) * (size[1] // strides)
-    level = tf.searchsorted(tf.cumsum(counts), indices, side="right")
-    within = indices - tf.gather(tf.cumsum(counts, exclusive=True), level)
-    stride = tf.gather(strides, level)
-    columns = size[0] // stride
-    position = tf.cast(tf.stack([within % columns, within // columns], axis=1), tf.float32)
-    stride = tf.cast(stride, tf.float32)[:, None]
-    return box_ops.from_centres((position + 0.5) * stride, REFERENCE_STRIDES * stride)
+def refine(maps: Maps, level: int, refiner: Refiner, places: tf.Tensor) -> Refined:
+    """Runs a level's refiner on the cells at int32 `places`, `[N, 3]`: picture, row and column."""
+    features, stride = maps.features[level], STRIDES[level]
+    rows, columns = tf.unstack(tf.shape(features)[1:3])
+    steps = tf.range(PATCH) - PATCH // 2
+    y = tf.clip_by_value(places[:, 1:2] + steps, 0, rows - 1) + places[:, :1] * rows
+    x = tf.clip_by_value(places[:, 2:] + steps, 0, columns - 1)
+    width = features.shape[-1]
+    patches = tf.gather(tf.reshape(features, [-1, width]), y[:, :, None] * columns + x[:, None])
+    outputs = tf.cast(refiner(tf.reshape(patches, [-1, PATCH * PATCH * width])), tf.float32)
+    centres = (tf.cast(tf.gather(places, [2, 1], axis=1), tf.float32) + 0.5) * stride
+    return Refined(
+        box_ops.from_centres(centres, np.float32(REFERENCE_STRIDES * stride)),
+        tf.cast(tf.gather_nd(maps.cells[level], places), tf.float32) + outputs[:, CORRECTIONS],
+        outputs[:, SHAPE],
+        outputs[:, AXIS] + _RIGHT,
+        outputs[:, HEADING] + _RIGHT,
+    )
 
 
 def encode_neighbours(offsets: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
@@ -32,3 +84,48 @@ def encode_neighbours(offsets: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 
 def decode_neighbours(encoded: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
     return tf.sinh(encoded) * box_ops.sizes(references)[:, :1]
+
+
+def encode_print_size(pixels: np.ndarray) -> np.ndarray:
+    return np.log(pixels / _PRINT_SIZE)
+
+
+def decode_print_size(encoded: tf.Tensor) -> tf.Tensor:
+    return _PRINT_SIZE * tf.exp(encoded)
+
+
+def doubled(directions: Array) -> Array:
+    """The unit vector at twice each direction's angle."""
+    return quad_ops.from_frame(directions, directions)
+
+
+def decode_directions(axes: tf.Tensor, headings: tf.Tensor) -> tf.Tensor:
+    """Half of each axis's angle, at whichever end is nearer to the heading."""
+    angles = tf.atan2(axes[:, 1], axes[:, 0]) / 2
+    ends = tf.stack([tf.cos(angles), tf.sin(angles)], axis=1)
+    return tf.where(quad_ops.dot(ends, headings)[:, None] < 0, -ends, ends)
+
+
+def encode_shapes(quads: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """`[N, 5]`: how each quad's rectangle differs from its upright box; zero if it is that box.
+
+    These are its centre's shift, its log size, and its log aspect ratio laid along its doubled
+    direction. They do not depend on which side is the top, so doubt about that blunts no box.
+    """
+    own, upright = np.log(quad_ops.sizes(quads).clip(0.1)), np.log(box_ops.sizes(boxes))
+    shift = (quad_ops.centres(quads) - box_ops.centres(boxes)) / box_ops.long_sides(boxes)[:, None]
+    aspect = (own[:, :1] - own[:, 1:]) / 2 * doubled(quad_ops.directions_of(quads))
+    aspect[:, 0] -= (upright[:, 0] - upright[:, 1]) / 2
+    return np.column_stack([shift, (own - upright).mean(axis=1), aspect])
+
+
+def decode_shapes(
+    shapes: tf.Tensor, boxes: tf.Tensor, directions: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The centre and the `(width, height)` of each rectangle, in the given direction."""
+    log_width, log_height = tf.unstack(tf.math.log(box_ops.sizes(boxes)), axis=1)
+    centres = box_ops.centres(boxes) + shapes[:, :2] * box_ops.long_sides(boxes)[:, None]
+    size = shapes[:, 2] + (log_width + log_height) / 2
+    aspects = shapes[:, 3:] + ((log_width - log_height) / 2)[:, None] * _RIGHT
+    aspect = quad_ops.dot(aspects, doubled(directions))
+    return centres, tf.exp(tf.stack([size + aspect, size - aspect], axis=1))

@@ -1,82 +1,124 @@
-"""The loss: a score trained toward its box's IoU, GIoU, the script, the links and small print."""
+"""The loss: a score trained toward its box's IoU, the box, pose, script, links and small print."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
-from cpn_tf.core.writing_systems import NUMBER, SYMBOL
+from cpn_tf.core.writing_systems import NUMBER, OTHER, SYMBOL
+from cpn_tf.graph_ops.loops import concat_rows, take_rows
 from cpn_tf.models.architecture import NO_CLASS, Batch, Loss
 from cpn_tf.models.fast import cells as cell_ops
-from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS
+from cpn_tf.models.fast.cells import Maps, Refined, Refiner
+from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, STRIDES
 from cpn_tf.models.fast.targets import IGNORED, UNKNOWN
 
 _WEIGHTS = {
+    "rough_score": 0.5,
     "score": 1.0,
     "box": 2.0,
-    "class": 0.7,
-    "neighbour": 0.25,
-    "join": 0.2,
-    "small_print": 0.35,
+    "shape": 0.4,
+    "direction": 0.3,
+    "class": 0.5,
+    "neighbour": 0.3,
+    "join": 0.3,
+    "small_print": 0.3,
+    "print_size": 0.2,
 }
-_CLASS_WEIGHTS = {NUMBER: 4.0, SYMBOL: 2.0}  # Or every doubtful 0, 1 and 5 is called a letter.
+_CLASS_WEIGHTS = {NUMBER: 2.5, SYMBOL: 2.0, OTHER: 1.5}  # Or every doubtful 0 is called a letter.
+_LEAST_QUALITY = 0.2  # The target score of a box that misses, so that tiny marks are found at all.
+_UNTRUSTED_IOU = 0.85  # What a box counts as when its label is too loose to measure it by.
+_CROWD = 24  # A crop with more characters weighs less for each, or a page would outweigh ten signs.
+_CHARACTER_TARGETS = "boxes shapes directions neighbours joins classes trust weights".split()
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
 
 def compute_losses(
-    outputs: dict[str, tf.Tensor], batch: Batch, classes: Sequence[str]
+    maps: Maps, refiners: Sequence[Refiner], batch: Batch, classes: Sequence[str]
 ) -> dict[str, Loss]:
-    cells, owners = outputs["cells"], batch["owners"]
-    positives = tf.where(owners >= 0)
-    rows = tf.stack([positives[:, 0], tf.cast(tf.gather_nd(owners, positives), tf.int64)], axis=1)
-    gt_boxes, gt_neighbours, gt_joins, gt_classes, weights = tf.split(
-        tf.gather_nd(batch["characters"], rows), [4, 4, 4, 1, 1], axis=1
-    )
-    gt_classes, weights = tf.cast(gt_classes[:, 0], tf.int32), weights[:, 0]
-    predicted = tf.cast(tf.gather_nd(cells, positives), tf.float32)
-    size = tf.shape(batch["pixels"])[2:0:-1]
-    references = cell_ops.reference_boxes(tf.cast(positives[:, 1], tf.int32), size)
-    pred_boxes = box_ops.decode(predicted[:, BOX], references)
+    """`batch` has a row for each of the B crops of `maps`, of what `make_targets` gives."""
+    crowds = tf.reduce_sum(tf.cast(batch["weights"] > 0, tf.float32), axis=1)
+    crop_weights = tf.math.rsqrt(tf.maximum(crowds / _CROWD, 1))
+    rough, found, places, owners = [], [], [], []
+    for level, stride in enumerate(STRIDES):
+        logits, owner = cell_ops.score_logits(maps.cells[level]), batch[f"owners{stride}"]
+        is_alarm = (tf.sigmoid(logits) > cell_ops.WORTH_REFINING) & (owner != IGNORED)
+        place = tf.cast(tf.where((owner >= 0) | is_alarm), tf.int32)
+        found.append(cell_ops.refine(maps, level, refiners[level], place))
+        places.append(place)
+        owners.append(tf.gather_nd(owner, place))
+        rough.append((logits, owner))
+    sites = concat_rows(*found)
+    crops, owner = tf.concat(places, axis=0)[:, 0], tf.concat(owners, axis=0)
 
-    # Quality focal loss (Li et al., 2020). A floor on the target lets tiny marks be found at all.
-    quality = 0.2 + 0.8 * tf.stop_gradient(box_ops.iou(pred_boxes, gt_boxes))
-    shape = tf.shape(owners, tf.int64)
-    gt_scores = tf.scatter_nd(positives, quality, shape)
-    cell_weights = tf.tensor_scatter_nd_update(
-        tf.cast(owners != IGNORED, tf.float32), positives, 2 * weights
+    positives = tf.where(owner >= 0)
+    rows = tf.gather_nd(tf.stack([crops, owner], axis=1), positives)
+    truth = {name: tf.gather_nd(batch[name], rows) for name in _CHARACTER_TARGETS}
+    predicted = take_rows(sites, positives[:, 0])
+    errors, quality = _character_errors(predicted, truth, classes)
+    weights = 2 * truth["weights"] * tf.gather(crop_weights, rows[:, 0])
+    totals = {name: tf.reduce_sum(error * weights) for name, error in errors.items()}
+
+    gt_scores = tf.scatter_nd(positives, quality, tf.shape(owner, tf.int64))
+    site_weights = tf.tensor_scatter_nd_update(tf.gather(crop_weights, crops), positives, weights)
+    scores = _quality_focal(gt_scores, cell_ops.score_logits(sites.cells))
+    totals["score"], totals["rough_score"] = tf.reduce_sum(scores * site_weights), 0.0
+    counts = [tf.shape(place)[0] for place in places]
+    by_level = zip(
+        rough, places, tf.split(gt_scores, counts), tf.split(site_weights, counts), strict=True
     )
-    logits = cell_ops.score_logits(tf.cast(cells[..., :1], tf.float32))
-    score = _cross_entropy(gt_scores, logits) * tf.square(tf.sigmoid(logits) - gt_scores)
+    for (logits, owner), place, targets, site_weight in by_level:
+        cell_weights = tf.cast(owner != IGNORED, tf.float32) * crop_weights[:, None, None]
+        cell_weights = tf.tensor_scatter_nd_update(cell_weights, place, site_weight)
+        scores = _quality_focal(tf.scatter_nd(place, targets, tf.shape(owner)), logits)
+        totals["rough_score"] += tf.reduce_sum(scores * cell_weights)
+
+    totals["small_print"] = tf.reduce_sum(_where_known(batch["small_print"], maps.small_print))
+    size_errors = tf.abs(maps.print_size - batch["print_size"]) * batch["is_sized"]
+    totals["print_size"] = tf.reduce_sum(size_errors)
+    count = tf.reduce_sum(weights) + tf.cast(tf.size(crowds), tf.float32)
+    return {name: Loss(_WEIGHTS[name] * total, count) for name, total in totals.items()}
+
+
+def _character_errors(
+    predicted: Refined, truth: Batch, classes: Sequence[str]
+) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    """For P cells that have a character: each kind of error, and the score to aim at, all `[P]`."""
+    cells, trust, joins = predicted.cells, truth["trust"], truth["joins"]
+    boxes = box_ops.decode(cells[:, BOX], predicted.references)
+    iou = tf.stop_gradient(box_ops.iou(boxes, truth["boxes"]))
+    iou += (1 - trust) * tf.nn.relu(_UNTRUSTED_IOU - iou) / 2
+
+    def distance(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.abs(a - b), axis=1)
 
     class_error = tf.nn.sparse_softmax_cross_entropy_with_logits(
-        tf.maximum(gt_classes, 0), predicted[:, CLASSES]
+        tf.maximum(truth["classes"], 0), cells[:, CLASSES]
     )
     class_weights = [0.0] + [_CLASS_WEIGHTS.get(name, 1.0) for name in classes]
-    neighbour_error = tf.abs(
-        predicted[:, NEIGHBOURS] - cell_ops.encode_neighbours(gt_neighbours, references)
-    )
-    has_neighbour = tf.repeat(tf.cast(gt_joins[:, 2:] == 1, tf.float32), 2, axis=1)
-    is_space = tf.cast((gt_joins[:, :2] == 0) & (gt_joins[:, 2:] == 1), tf.float32)
-    join_weights = 1 + tf.pad(
-        is_space, [[0, 0], [0, 2]]
-    )  # Spaces are few, and each spoils two words.
-    per_positive = {
-        "box": 1 - box_ops.generalized_iou(pred_boxes, gt_boxes),
-        "class": class_error * tf.gather(class_weights, gt_classes - NO_CLASS),
-        "neighbour": tf.reduce_sum(neighbour_error * has_neighbour, axis=1),
-        "join": tf.reduce_sum(_where_known(gt_joins, predicted[:, JOINS]) * join_weights, axis=1),
+    in_word, in_line = tf.split(joins, 2, axis=1)
+    has_neighbour = tf.repeat(tf.cast(in_line == 1, tf.float32), 2, axis=1)
+    offsets = cell_ops.encode_neighbours(truth["neighbours"], predicted.references)
+    is_space = tf.cast((in_word == 0) & (in_line == 1), tf.float32)
+    # Spaces are few, and each spoils two words.
+    join_weights = tf.concat([1 + is_space, tf.ones_like(is_space)], axis=1)
+    errors = {
+        "box": trust * (1 - box_ops.generalized_iou(boxes, truth["boxes"])),
+        "shape": trust * distance(predicted.shapes, truth["shapes"]),
+        "direction": tf.sqrt(trust)
+        * distance(predicted.axes, cell_ops.doubled(truth["directions"]))
+        + tf.reduce_sum(tf.square(predicted.headings - truth["directions"]), axis=1),
+        "class": class_error * tf.gather(class_weights, truth["classes"] - NO_CLASS),
+        "neighbour": tf.sqrt(trust)
+        * distance(cells[:, NEIGHBOURS] * has_neighbour, offsets * has_neighbour),
+        "join": tf.reduce_sum(_where_known(joins, cells[:, JOINS]) * join_weights, axis=1),
     }
-    # A crowded page would otherwise outweigh ten signs.
-    crop_weights = tf.math.rsqrt(
-        tf.maximum(tf.reduce_sum(tf.cast(batch["characters"][..., -1] > 0, tf.float32), 1) / 24, 1)
-    )
-    weights *= 2 * tf.gather(crop_weights, positives[:, 0])
-    totals = {name: tf.reduce_sum(error * weights) for name, error in per_positive.items()}
-    totals["score"] = tf.reduce_sum(score * cell_weights * crop_weights[:, None])
-    small_print = tf.cast(outputs["small_print"][..., 0], tf.float32)
-    totals["small_print"] = tf.reduce_sum(_where_known(batch["small_print"], small_print))
-    count = tf.reduce_sum(weights) + tf.cast(tf.shape(owners)[0], tf.float32)
-    return {name: Loss(_WEIGHTS[name] * total, count) for name, total in totals.items()}
+    return errors, _LEAST_QUALITY + (1 - _LEAST_QUALITY) * iou
+
+
+def _quality_focal(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """Li et al., 2020."""
+    return _cross_entropy(targets, logits) * tf.square(tf.sigmoid(logits) - targets)
 
 
 def _where_known(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:

@@ -15,6 +15,12 @@ SMALL_PRINT_LEVEL = 2
 # A cell's outputs. The class logits follow these.
 SCORE, BOX, NEIGHBOURS, JOINS = 0, slice(1, 5), slice(5, 9), slice(9, 13)
 CLASSES = slice(13, None)
+# A refiner's outputs: the character's pose, and then a correction to each of the cell's.
+SHAPE, AXIS, HEADING, CORRECTIONS = slice(0, 5), slice(5, 7), slice(7, 9), slice(9, None)
+PATCH = 3  # A refiner sees this many cells across.
+_REFINER_WIDTH = 128
+# These layers came with format 2. Until they are trained, they change nothing.
+FORMAT_2_LAYERS = ("refiner", "head_refiner", "print_size")
 RESIDUAL = "residual_"  # Starts the names of the layers that the settings add.
 _DEPTHS = (1, 2, 2, 2)  # Convolutions after each halving.
 SCORE_PRIOR = -4.6  # The logit that starts every score at 1%.
@@ -63,21 +69,42 @@ def trunk(
 
 
 def build_network(settings: FastSettings, class_count: int) -> keras.Model:
-    """Outputs `cells`, `[batch, cells, channels]`, finest level first, and `small_print` logits."""
-    pixels = keras.Input((None, None, 3), name="pixels")
-    pyramid = trunk(pixels, settings)
+    """Holds the model `dense`, which looks at every cell, and a `refiner` for each stride.
+
+    `dense` gives the pyramid's maps, `[batch, rows, columns, width]`, then each level's cells
+    likewise, and then at `SMALL_PRINT_LEVEL` a logit and a size for small print. A refiner is far
+    deeper, and runs only on the few cells that may be characters.
+    """
     channels = CLASSES.start + class_count
+    dense = _dense(settings, channels)
+    pixels = keras.Input((None, None, 3), name="pixels")
+    patches = [keras.Input((PATCH * PATCH * width,)) for width in PYRAMID_WIDTHS]
+    refined = [
+        _refiner(stride, patch.shape[-1], CORRECTIONS.start + channels)(patch)
+        for stride, patch in zip(STRIDES, patches, strict=True)
+    ]
+    return keras.Model([pixels, *patches], [*dense(pixels), *refined], name="cpn_fast")
+
+
+def _dense(settings: FastSettings, channels: int) -> keras.Model:
+    pixels = keras.Input((None, None, 3))
+    pyramid = trunk(pixels, settings)
     quiet = keras.initializers.RandomNormal(stddev=0.01)
     cells = [
-        layers.Reshape((-1, channels))(
-            layers.Conv2D(channels, 1, kernel_initializer=quiet, name=f"head{stride}")(features)
-        )
+        layers.Conv2D(channels, 1, kernel_initializer=quiet, name=f"head{stride}")(features)
         for stride, features in zip(STRIDES, pyramid, strict=True)
     ]
-    rare = keras.initializers.Constant(SCORE_PRIOR)
-    small_print = layers.Conv2D(1, 1, bias_initializer=rare, name="small_print")
-    outputs = {
-        "cells": layers.Concatenate(axis=1)(cells),
-        "small_print": small_print(pyramid[SMALL_PRINT_LEVEL]),
-    }
-    return keras.Model(pixels, outputs, name="cpn_fast")
+    rare, features = keras.initializers.Constant(SCORE_PRIOR), pyramid[SMALL_PRINT_LEVEL]
+    small_print = layers.Conv2D(1, 1, bias_initializer=rare, name="small_print")(features)
+    size = layers.Conv2D(1, 1, kernel_initializer="zeros", name="print_size")(features)
+    return keras.Model(pixels, [*pyramid, *cells, small_print, size], name="dense")
+
+
+def _refiner(stride: int, inputs: int, outputs: int) -> keras.Model:
+    x = patch = keras.Input((inputs,))
+    for depth in range(2):
+        start = keras.initializers.HeNormal(seed=stride + depth)  # A migration must repeat.
+        name = f"refiner{stride}_{depth}"
+        x = layers.Dense(_REFINER_WIDTH, "relu", kernel_initializer=start, name=name)(x)
+    x = layers.Dense(outputs, kernel_initializer="zeros", name=f"head_refiner{stride}")(x)
+    return keras.Model(patch, x, name=f"refiner{stride}")

@@ -1,59 +1,102 @@
-"""Numbering words and lines in reading order."""
+"""Numbering characters, words and lines in reading order.
+
+The page is first turned so that most of its text runs to the right. Columns of Chinese then are
+rows, with the rightmost on top, and need no rule of their own.
+"""
+
+import math
 
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
+from cpn_tf.graph_ops import neighbours
 from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.neighbours import pooled, split_at_gaps
 
-_UPRIGHTNESS = 200.0  # Outweighs the ascenders of a few words, and not the tilt of a paragraph.
-_AFTER_ALL = 1e7  # Pixels down. Faint boxes go there, or they would chain all rows into one.
+_SECTORS = 12  # The page's direction is the mean of the steps near the most common of these.
+_ROW_CORE = 0.5  # Lines share a row if these middle shares of their heights overlap.
+# Text is read by columns where a gutter has this many lines, this many heights long, on each
+# side. Shorter lines are a table's cells, and are read by rows.
+_PROSE_LINES, _PROSE_LENGTH = 3, 9.0
+_MAX_GUTTERS = 6
 
 
 def number(found: Candidates) -> dict[str, tf.Tensor]:
-    """`word_ids` and `line_ids`, from the extras that `linking.link` leaves."""
-    word_names, line_names, steepness = found.extras
-    (word_list, words), (line_list, lines) = tf.unique(word_names), tf.unique(line_names)
-    is_vertical = tf.math.unsorted_segment_sum(steepness, lines, tf.size(line_list)) > 0
-    line_ranks = _rank_lines(found.boxes, lines, is_vertical, is_faint=line_list < 0)
-    along = tf.where(tf.gather(is_vertical, lines), found.boxes[:, 1], found.boxes[:, 0])
-    word_ranks = _ranks(
-        tf.math.unsorted_segment_min(tf.gather(line_ranks, lines), words, tf.size(word_list)),
-        tf.math.unsorted_segment_min(along, words, tf.size(word_list)),
+    """`char_ids`, `word_ids` and `line_ids`, from each box's `linking.Membership`."""
+    members = found.extras
+    names, lines = tf.unique(members.lines)
+    direction = _page_direction(members.steps, members.quads)
+    corners = quad_ops.in_frame(members.quads, direction)
+    boxes = tf.concat([tf.reduce_min(corners, axis=1), tf.reduce_max(corners, axis=1)], axis=1)
+    boxes = neighbours.hulls(boxes, lines, tf.size(names))
+    # Faint boxes go last, or they would chain all rows into one.
+    clear, faint = tf.dynamic_partition(tf.range(tf.size(names)), tf.cast(names < 0, tf.int32), 2)
+    order = tf.gather(clear, tf.math.invert_permutation(_rank_lines(tf.gather(boxes, clear))))
+    line_ids = tf.gather(tf.math.invert_permutation(tf.concat([order, faint], 0)), lines)
+    char_ids = neighbours.ranks(line_ids, -members.remaining)
+    word_ids = tf.unique(tf.gather(members.words, tf.math.invert_permutation(char_ids)))[1]
+    return {"char_ids": char_ids, "word_ids": tf.gather(word_ids, char_ids), "line_ids": line_ids}
+
+
+def _page_direction(steps: tf.Tensor, quads: tf.Tensor) -> tf.Tensor:
+    """A line's steps add up to its whole course, so the ups and downs of its letters cancel."""
+    is_step = quad_ops.lengths(steps)[:, None] > 0
+    steps = tf.where(is_step, steps, (quads[:, 1] - quads[:, 0]) / 100)  # For a page of lone ones.
+    angles = tf.range(_SECTORS, dtype=tf.float32) * 2 * math.pi / _SECTORS
+    sectors = tf.stack([tf.cos(angles), tf.sin(angles)], axis=1)
+    agreement = quad_ops.dot(quad_ops.unit(steps)[:, None], sectors)
+    votes = tf.reduce_sum(tf.nn.relu(agreement - 0.5) * tf.where(is_step, 1.0, 0.01), axis=0)
+    is_along = tf.gather(agreement, tf.argmax(votes), axis=1) > 0.55
+    return quad_ops.unit(tf.reduce_sum(tf.where(is_along[:, None], steps, 0.0), axis=0))
+
+
+def _rank_lines(boxes: tf.Tensor) -> tf.Tensor:
+    """Within each column of prose: by rows, then from the left, then down any stack in a row."""
+    widths, heights = tf.unstack(box_ops.sizes(boxes), axis=1)
+    is_prose = widths > _PROSE_LENGTH * heights
+    groups, _ = tf.while_loop(
+        lambda _, may_split: may_split,
+        lambda groups, _: _split_at_gutters(boxes, is_prose, groups),
+        (tf.zeros_like(widths, tf.int32), tf.math.count_nonzero(is_prose) >= 2 * _PROSE_LINES),
+        maximum_iterations=_MAX_GUTTERS,
     )
-    return {"word_ids": tf.gather(word_ranks, words), "line_ids": tf.gather(line_ranks, lines)}
+    groups = split_at_gaps(_rows(boxes, groups), boxes[:, 0], boxes[:, 2])
+    return neighbours.ranks(_rows(boxes, groups), boxes[:, 0])
 
 
-def _rank_lines(
-    boxes: tf.Tensor, lines: tf.Tensor, is_vertical: tf.Tensor, is_faint: tf.Tensor
-) -> tf.Tensor:
-    """Rows from the top; in a row, from the left, and then vertical lines from the right."""
-    count, centres, sizes = tf.size(is_vertical), box_ops.centres(boxes), box_ops.sizes(boxes)
-    middles = tf.math.unsorted_segment_mean(centres, lines, count)
-    is_row = tf.gather(~is_vertical & ~is_faint, lines)
-    widths, heights = tf.unstack(tf.math.unsorted_segment_max(sizes, lines, count), axis=1)
-    slope = _slope(centres - tf.gather(middles, lines), tf.gather(heights, lines), is_row)
-    thickness = tf.where(is_vertical, widths, heights)
-    tops = tf.math.unsorted_segment_min(centres[:, 1], lines, count)
-    levels = tf.where(is_vertical, tops, middles[:, 1]) - slope * middles[:, 0]
-    levels += tf.where(is_faint, _AFTER_ALL, 0.0)
+def _rows(boxes: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
+    cores = box_ops.from_centres(box_ops.centres(boxes), _ROW_CORE * box_ops.sizes(boxes))
+    return split_at_gaps(groups, cores[:, 1], cores[:, 3])
 
-    downward = tf.argsort(levels)
-    levels, thickness = tf.gather(levels, downward), tf.gather(thickness, downward)
-    is_new_row = (
-        levels - tf.roll(levels, 1, 0) > tf.minimum(thickness, tf.roll(thickness, 1, 0)) / 2
+
+def _split_at_gutters(
+    boxes: tf.Tensor, is_prose: tf.Tensor, groups: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Cuts each group at its likeliest gutter, between the rows that cross that gutter."""
+    total, least, most = (
+        tf.math.unsorted_segment_sum,
+        tf.math.unsorted_segment_min,
+        tf.math.unsorted_segment_max,
     )
-    rows = tf.gather(tf.cumsum(tf.cast(is_new_row, tf.int32)), tf.math.invert_permutation(downward))
-    across = tf.where(is_vertical, -middles[:, 0], middles[:, 0])
-    return _ranks(2 * rows + tf.cast(is_vertical, tf.int32), across)
+    lefts, rights, heights = boxes[:, 0], boxes[:, 2], box_ops.sizes(boxes)[:, 1]
+    # A gutter ends where many long lines start, with room for more on its left.
+    may_start = is_prose & (lefts > pooled(least, lefts, groups) + _PROSE_LENGTH * heights)
+    edges = split_at_gaps(2 * groups + tf.cast(may_start, tf.int32), lefts, lefts + heights / 2)
+    votes = pooled(total, tf.cast(may_start, tf.int32), edges)
+    best = tf.gather(neighbours.best_of_each(groups, -votes, tf.size(groups)), groups)
+    gutters = tf.gather(pooled(least, lefts - heights / 2, edges), best)
 
-
-def _slope(offsets: tf.Tensor, heights: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
-    """The picture's tilt, by least squares over characters' offsets from their lines' middles."""
-    dx, dy = tf.unstack(tf.where(counts[:, None], offsets / heights[:, None], 0.0), axis=1)
-    return tf.reduce_sum(dx * dy) / (tf.reduce_sum(dx * dx) + _UPRIGHTNESS)
-
-
-def _ranks(major: tf.Tensor, minor: tf.Tensor) -> tf.Tensor:
-    order = tf.argsort(minor, stable=True)
-    order = tf.gather(order, tf.argsort(tf.gather(major, order), stable=True))
-    return tf.math.invert_permutation(order)
+    rows = _rows(boxes, groups)
+    crosses = pooled(most, tf.cast((lefts < gutters) & (rights > gutters), tf.int32), rows)
+    kinds = most(2 * groups + crosses, rows, tf.reduce_max(rows) + 1)
+    is_new = tf.cast(kinds != tf.concat([kinds[:1], kinds[:-1]], axis=0), tf.int32)
+    sections = tf.gather(tf.cumsum(is_new), rows)
+    is_right = lefts >= gutters
+    left, right = (
+        pooled(total, tf.cast(is_prose & side, tf.int32), sections)
+        for side in (~is_right, is_right)
+    )
+    splits = (crosses == 0) & (tf.minimum(left, right) >= _PROSE_LINES)
+    sides = tf.cast(splits & is_right, tf.float32)
+    return split_at_gaps(sections, sides, sides), tf.reduce_any(splits)

@@ -1,172 +1,171 @@
-"""Choosing where to look: one pass over the whole picture, then tiles where print is small.
+"""Choosing where to look: the whole picture, then each patch of small print at the scale it needs.
 
-A view is the picture at one scale. Each closer look doubles the scale, and takes over the small
-characters of its tiles from the view before it.
+Boxes are in the picture's pixels, and the sizes named here in the pixels that the network sees.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
-from cpn_tf.graph_ops.candidates import Candidates, suppress
-from cpn_tf.graph_ops.loops import concat_map
-from cpn_tf.graph_ops.picture import Picture, View, round_up, swapped
-from cpn_tf.images import OUTSIDE
-from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.graph_ops import neighbours
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.loops import any_length, concat_map, take_rows
+from cpn_tf.graph_ops.picture import Picture, View, round_up
 from cpn_tf.models.fast import linking
-from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
+from cpn_tf.models.fast.looking import SmallPrint
+from cpn_tf.models.fast.network import STRIDES
+from cpn_tf.models.fast.scales import MAX_SCALE, first_scale
+from cpn_tf.models.fast.suppression import suppress
 
-FIRST_VIEW_PIXELS = 640 * 480
-_FIRST_VIEW_MAX_SIDE = 4096
-_MAX_SCALE_TO_DOUBLE = 2.1  # So print is enlarged at most 4.2 times.
-_NARROW = 256  # A reduced view with a shorter side may hide text altogether, so it is tiled.
-_TOO_REDUCED = 0.1  # So may a view at under this scale, in which a scanned page is plain grey.
-_STRIP_SCALE = 3.0  # The closest look at such a picture.
-_OVERVIEW_REDUCTION, _OVERVIEW_MIN_SIDE = 4, 100.0  # The pass for huge letters, and their size.
-_TILE, _MARGIN = 256, 32  # A tile owns the characters centred in it, and sees a margin more.
-_HANDOVER, _TILE_MAX_SIDE = 26.0, 58.0  # In the pixels of the earlier and the closer view.
-_SMALL_PRINT_CELL = STRIDES[SMALL_PRINT_LEVEL]
-_SMALL_PRINT_LOGIT = -2.0  # A needless look costs a few milliseconds, and a missed one a sign.
-# Running text also gets a closer look, as its i and l are too thin to box well. A tile has some
-# if this many cells (about two for each letter) are sure of a character under this size.
-_CROWD, _CROWD_SIDE, _SURE = 16, 22.0, 0.5
-_NMS_IOU = 0.4
+_TILE = 1280.0  # A longer window is cut up, which bounds memory.
+_WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 20.0  # Seen around a window: of the whole, and of small print.
+_OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
+_HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
+_TOO_SMALL, _COMFORTABLE = 12.0, 15.0  # Print under the first size is enlarged to the second.
+_LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
+_HANDOVER, _CLOSE_LONGEST = 40.0, 110.0  # It alone reports the shorter, and never the longer.
 
-Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
+Look = Callable[[tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
 
 
-def find_characters(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
+class Windows(NamedTuple):
+    boxes: tf.Tensor  # [W, 4] each reports the characters that are centred in it
+    scales: tf.Tensor  # [W]
+    margins: tf.Tensor  # [W]
+    lengths: tf.Tensor  # [W, 2] the least and the most long side that it reports
+
+
+class Wishes(NamedTuple):
+    boxes: tf.Tensor  # [K, 4] of small print
+    scales: tf.Tensor  # [K] that it should be seen at
+
+
+def find_characters(
+    look: Look, marks: tf.Tensor, picture: Picture, threshold: tf.Tensor
+) -> Candidates:
+    """`marks` says which classes are punctuation."""
     # The threshold must steer neither the search nor the scores.
-    found = find_candidates(network, picture, tf.minimum(threshold, linking.PLAUSIBLE))
-    found = linking.link(suppress(found, _NMS_IOU, voters_over=linking.PLAUSIBLE))
+    found = _find_candidates(look, picture, tf.minimum(threshold, linking.PLAUSIBLE))
+    found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
     return found.where(found.scores > threshold)
 
 
-def find_candidates(network: Network, picture: Picture, threshold: tf.Tensor) -> Candidates:
-    """The boxes of all cells that score over `threshold`, several for each character."""
+def _find_candidates(look: Look, picture: Picture, threshold: tf.Tensor) -> Candidates:
     size = tf.cast(picture.size, tf.float32)
-    scale = _first_scale(size)
-    pixels = picture.view(scale).window(tf.zeros(2), round_up(size * scale, STRIDES[-1]))
-    found, huge, small_print = _first_looks(network, pixels, threshold)
-    found, huge = found.transformed(1 / scale), huge.transformed(1 / scale)
 
-    def look_closer(
-        scale: tf.Tensor, wanted: tf.Tensor, found: Candidates
-    ) -> tuple[tf.Tensor, tf.Tensor, Candidates]:
-        is_covered = tf.gather_nd(wanted, _tile_of(found.boxes, scale, tf.shape(wanted)))
-        is_small = box_ops.long_sides(found.boxes) * scale < _HANDOVER
-        closer, small_print = _look_at_tiles(network, picture.view(2 * scale), wanted, threshold)
-        found = Candidates.concat(found.where(~(is_covered & is_small)), closer)
-        return 2 * scale, _tiles_wanted(small_print, closer, size, 2 * scale), found
+    def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
+        view = picture.view(tf.reduce_max(windows.scales))
 
-    _, _, found = tf.while_loop(
-        lambda _scale, wanted, _found: tf.reduce_any(wanted),
-        look_closer,
-        (scale, _tiles_wanted(small_print, found, size, scale), found),
-        shape_invariants=(scale.shape, tf.TensorShape([None, None]), found.shape_invariants()),
+        def look_at(index: tf.Tensor) -> tuple[Candidates, Wishes]:
+            return _look_at(look, view, take_rows(windows, index), size, threshold)
+
+        seen, wishes = concat_map(look_at, tf.size(windows.scales))
+        found = Candidates.concat(found, seen)
+        return tf.cond(
+            tf.size(wishes.scales) > 0,
+            lambda: _handed_over(_closer_windows(wishes), found),
+            lambda: (take_rows(windows, tf.zeros([0], tf.int32)), found),
+        )
+
+    # One loop makes every pass, as each place that calls the network costs time at start-up.
+    start = _first_windows(size), _no_candidates(look)
+    return tf.while_loop(
+        lambda windows, _: tf.size(windows.scales) > 0,
+        look_through,
+        start,
+        shape_invariants=any_length(start),
+    )[1]
+
+
+def _no_candidates(look: Look) -> Candidates:
+    specs = tf.TensorSpec([None, None, 3]), tf.TensorSpec([])
+    found, _ = tf.function(look, autograph=False).get_concrete_function(*specs).structured_outputs
+    return tf.nest.map_structure(lambda each: tf.zeros([0, *each.shape[1:]], each.dtype), found)
+
+
+def _first_windows(size: tf.Tensor) -> Windows:
+    """The whole picture, and smaller copies of it for as long as it could hold huge letters."""
+    scales = first_scale(size) / _OVERVIEW_STEP ** tf.range(1.0 + _OVERVIEWS)
+    is_first = scales == scales[0]
+    is_needed = is_first | (tf.reduce_min(size) * scales * _OVERVIEW_STEP > 1.5 * _HUGE)
+    grids = tf.math.ceil(size * scales[:, None] / _TILE)
+    counts = tf.where(is_needed, tf.cast(grids[:, 0] * grids[:, 1], tf.int32), 0)
+    numbers = tf.ragged.range(counts)
+    scales, grids, is_first = take_rows((scales, grids, is_first), numbers.value_rowids())
+    numbers = tf.cast(numbers.values, tf.float32)
+    places = tf.stack([numbers % grids[:, 0], numbers // grids[:, 0]], axis=1)
+    shortest = tf.where(is_first, 0.0, _HUGE / _OVERVIEW_STEP)
+    return Windows(
+        tf.concat([places / grids * size, (places + 1) / grids * size], axis=1),
+        scales,
+        tf.fill(tf.shape(scales), _WIDE_MARGIN),
+        tf.stack([shortest, shortest + float("inf")], axis=1),
     )
-    return Candidates.concat(found, huge)
 
 
-def _first_scale(size: tf.Tensor) -> tf.Tensor:
-    by_area = tf.sqrt(FIRST_VIEW_PIXELS / (size[0] * size[1]))
-    scale = tf.reduce_min([1.0, by_area, _FIRST_VIEW_MAX_SIDE / tf.reduce_max(size)])
-    # Strips of any length climb the same scales, so that their time follows their area.
-    doublings = tf.round(tf.math.log(_STRIP_SCALE / scale) / tf.math.log(2.0))
-    return tf.where(_is_narrow(size, scale), _STRIP_SCALE / 2**doublings, scale)
+def _look_at(
+    look: Look, view: View, window: Windows, size: tf.Tensor, threshold: tf.Tensor
+) -> tuple[Candidates, Wishes]:
+    scale, whole = window.scales, size * window.scales
+    own = window.boxes * scale
+    corner = tf.floor(tf.maximum(own[:2] - window.margins, 0))
+    extent = round_up(tf.minimum(own[2:] + window.margins, whole) - corner, STRIDES[-1])
+    seen = tf.concat([corner, corner + tf.cast(extent, tf.float32)], axis=0)
+    found, small = look(view.zoomed(scale, seen / scale).window(corner, extent), threshold)
+    found = found.transformed(1.0, corner)
+
+    # Windows overlap a little, so that a character on a seam is never lost.
+    is_own = box_ops.contain(own + tf.constant([-4.0, -4, 4, 4]), box_ops.centres(found.boxes))
+    is_cut = (found.boxes[:, :2] < seen[:2] + 1) & (seen[:2] > 0)
+    is_cut |= (found.boxes[:, 2:] > seen[2:] - 1) & (seen[2:] < whole)
+    lengths = box_ops.long_sides(found.boxes)
+    fits = (lengths >= window.lengths[0]) & (lengths < window.lengths[1])
+    found = found.where(is_own & fits & ~tf.reduce_any(is_cut, axis=1))
+
+    cells = box_ops.transform(small.boxes, 1.0, corner)
+    wanted = tf.minimum(scale * _COMFORTABLE / small.sizes, MAX_SCALE)
+    is_wished = (small.sizes < _TOO_SMALL) & (wanted > _LEAST_ZOOM * scale)
+    is_wished &= (box_ops.intersection(cells, own) > 0) & (window.lengths[0] == 0)
+    cells = box_ops.from_centres(box_ops.centres(cells), 2 * box_ops.sizes(cells))
+    wishes = Wishes(box_ops.clip(cells / scale, size), wanted)
+    return found.transformed(1 / scale), take_rows(wishes, tf.where(is_wished)[:, 0])
 
 
-def _is_narrow(size: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    return (tf.reduce_min(size) * scale < _NARROW) & (scale < 0.7)
+def _closer_windows(wishes: Wishes) -> Windows:
+    """A window for each patch of small print that blank space sets apart, at its mean scale."""
+    reach = _CLOSE_MARGIN / wishes.scales[:, None]  # Nearer patches are cheaper to see as one.
+    starts, ends = wishes.boxes[:, :2] - reach, wishes.boxes[:, 2:] + reach
+    patches = tf.zeros_like(wishes.scales, tf.int32)
+    for axis in 1, 0, 1, 0:
+        patches = neighbours.split_at_gaps(patches, starts[:, axis], ends[:, axis])
+    log_scales = tf.math.log(wishes.scales)
+    scales = tf.exp(neighbours.pooled(tf.math.unsorted_segment_mean, log_scales, patches))
 
-
-def _look(
-    network: Network, pixels: tf.Tensor, threshold: tf.Tensor
-) -> tuple[Candidates, tf.Tensor]:
-    """The characters in `pixels`, and the row and column of each cell with small print."""
-    outputs = network(pixels[None])
-    scores = tf.sigmoid(cell_ops.score_logits(outputs["cells"][0]))
-    indices = tf.cast(tf.where(scores > threshold)[:, 0], tf.int32)
-    cells = tf.gather(outputs["cells"][0], indices)
-    references = cell_ops.reference_boxes(indices, swapped(tf.shape(pixels)))
-    boxes = box_ops.decode(cells[:, BOX], references)
-    # As shares of the box's size, the offsets hold at any scale.
-    neighbours = cell_ops.decode_neighbours(cells[:, NEIGHBOURS], references)
-    neighbours /= box_ops.long_sides(boxes)[:, None]
-    found = Candidates(
-        boxes,
-        tf.gather(scores, indices),
-        tf.argmax(cells[:, CLASSES], axis=1, output_type=tf.int32),
-        linking.Links(*tf.split(neighbours, 2, axis=1), *tf.split(cells[:, JOINS], 2, axis=1)),
+    bounds = tf.gather(neighbours.hulls(wishes.boxes, patches, tf.size(patches)), patches)
+    grids = tf.math.ceil(box_ops.sizes(bounds) * scales[:, None] / _TILE)
+    places = tf.floor(
+        (box_ops.centres(wishes.boxes) - bounds[:, :2]) / box_ops.sizes(bounds) * grids
     )
-    is_small_print = outputs["small_print"][0, :, :, 0] > _SMALL_PRINT_LOGIT
-    return found, tf.cast(tf.where(is_small_print), tf.int32)
+    places = places[:, 1] * grids[:, 0] + places[:, 0]
+    tiles = neighbours.split_at_gaps(patches, places, places)
+    count = tf.reduce_max(tiles) + 1
+    return Windows(
+        neighbours.hulls(wishes.boxes, tiles, count),
+        tf.math.unsorted_segment_max(scales, tiles, count),
+        tf.fill([count], _CLOSE_MARGIN),
+        tf.tile([[0, _CLOSE_LONGEST]], [count, 1]),
+    )
 
 
-def _first_looks(
-    network: Network, pixels: tf.Tensor, threshold: tf.Tensor
-) -> tuple[Candidates, Candidates, tf.Tensor]:
-    """The characters in `pixels`, the huge ones in an overview of them, and their small print."""
-
-    # One loop does both: each place that calls the network costs memory at start-up.
-    def look(index: tf.Tensor) -> tuple[Candidates, tf.Tensor, tf.Tensor]:
-        is_overview = index > 0
-        shown = tf.cond(is_overview, lambda: _overview(pixels), lambda: pixels)
-        found, small_print = _look(network, shown, threshold)
-        small_print = tf.cond(is_overview, lambda: small_print[:0], lambda: small_print)
-        return found, tf.fill(tf.shape(found.scores), is_overview), small_print
-
-    found, in_overview, small_print = concat_map(look, tf.constant(2))
-    huge = found.where(in_overview).transformed(float(_OVERVIEW_REDUCTION))
-    huge = huge.where(box_ops.long_sides(huge.boxes) > _OVERVIEW_MIN_SIDE)
-    return found.where(~in_overview), huge, small_print
-
-
-def _overview(pixels: tf.Tensor) -> tf.Tensor:
-    reduced = tf.nn.avg_pool2d(pixels[None], _OVERVIEW_REDUCTION, _OVERVIEW_REDUCTION, "VALID")[0]
-    height, width = tf.unstack(-tf.shape(reduced)[:2] % STRIDES[-1])
-    return tf.pad(reduced, [[0, height], [0, width], [0, 0]], constant_values=OUTSIDE)
-
-
-def _tile_of(boxes: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor) -> tf.Tensor:
-    """Each box's row and column among the tiles of the view at twice `scale`."""
-    tiles = tf.cast(box_ops.centres(boxes) * 2 * scale / _TILE, tf.int32)[:, ::-1]
-    return tf.clip_by_value(tiles, 0, grid - 1)
-
-
-def _tiles_wanted(
-    small_print: tf.Tensor, found: Candidates, size: tf.Tensor, scale: tf.Tensor
-) -> tf.Tensor:
-    """`[rows, columns]`: which tiles of the view at twice `scale` to look at."""
-    grid = swapped(round_up(size * 2 * scale, _TILE) // _TILE)
-    tiles = tf.minimum(small_print * 2 * _SMALL_PRINT_CELL // _TILE, grid - 1)
-    wanted = tf.scatter_nd(tiles, tf.ones_like(tiles[:, 0]), grid) > 0
-    is_letter = (found.scores > _SURE) & (box_ops.long_sides(found.boxes) * scale < _CROWD_SIDE)
-    crowds = tf.scatter_nd(_tile_of(found.boxes, scale, grid), tf.cast(is_letter, tf.int32), grid)
-    may_hide = _is_narrow(size, scale) | (scale < _TOO_REDUCED)
-    return (wanted | (crowds >= _CROWD) | may_hide) & (scale < _MAX_SCALE_TO_DOUBLE)
-
-
-def _look_at_tiles(
-    network: Network, view: View, wanted: tf.Tensor, threshold: tf.Tensor
-) -> tuple[Candidates, tf.Tensor]:
-    """The characters of the wanted tiles, in the picture's pixels, and the view's small print."""
-    tiles = tf.cast(tf.where(wanted), tf.int32)
-    owned = tf.minimum(_TILE, round_up(view.size, STRIDES[-1]))  # Less, across a thin strip.
-    margin_cells, tile_cells = _MARGIN // _SMALL_PRINT_CELL, _TILE // _SMALL_PRINT_CELL
-
-    def look_at(index: tf.Tensor) -> tuple[Candidates, tf.Tensor]:
-        corner = tf.cast(swapped(tiles[index]) * _TILE, tf.float32)
-        pixels = view.window(corner - _MARGIN, owned + 2 * _MARGIN)
-        found, small_print = _look(network, pixels, threshold)
-        # Neighbouring tiles overlap a little, so that a character on the seam is never lost.
-        own = tf.constant([_MARGIN - 4.0] * 2 + [_MARGIN + _TILE + 4.0] * 2)
-        is_own = box_ops.contain(own, box_ops.centres(found.boxes))
-        found = found.where(is_own & (box_ops.long_sides(found.boxes) < _TILE_MAX_SIDE))
-        cells = small_print - margin_cells
-        is_inside = (cells >= 0) & (cells < swapped(owned) // _SMALL_PRINT_CELL)
-        cells = tf.boolean_mask(cells, tf.reduce_all(is_inside, axis=1)) + tiles[index] * tile_cells
-        return found.transformed(1 / view.scale, (corner - _MARGIN) / view.scale), cells
-
-    return concat_map(look_at, tf.shape(tiles)[0])
+def _handed_over(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
+    """The windows, and what was found without the small characters that they will see better."""
+    centres, radii = box_ops.centres(found.boxes), box_ops.long_sides(windows.boxes) / 2
+    i, j = neighbours.pairs_near(box_ops.centres(windows.boxes), radii, centres)
+    is_taken = box_ops.contain(tf.gather(windows.boxes, i), tf.gather(centres, j))
+    lengths = tf.gather(box_ops.long_sides(found.boxes), j) * tf.gather(windows.scales, i)
+    is_taken = tf.cast(is_taken & (lengths < _HANDOVER), tf.int32)
+    return windows, found.where(
+        tf.math.unsorted_segment_sum(is_taken, j, tf.size(found.scores)) == 0
+    )

@@ -1,7 +1,5 @@
 """Training crops of cards, with everything random that the step needs."""
 
-import dataclasses
-
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
@@ -48,7 +46,7 @@ def crop_card(
     is_doubtful = ((left < 0.8 * thickness) | (thickness < 4))[left > 0]
     is_doubtful[np.flatnonzero(~is_doubtful)[MAX_LINES:]] = True
     ignored = box_ops.clip(text.ignored, size)
-    text = dataclasses.replace(text, boxes=clipped, ignored=ignored[box_ops.areas(ignored) > 0])
+    text = Annotation.of(clipped, text.labels, ignored=ignored[box_ops.areas(ignored) > 0])
     return pixels, text[left > 0].ignoring(is_doubtful)
 
 

@@ -87,7 +87,7 @@ def make_patches(
     patches = np.zeros((count + len(others), side, side, 3), np.uint8)
     for patch, square in zip(patches, np.concatenate([positives, others]), strict=True):
         scale = side / box_ops.sizes(square)
-        patch[:] = augment.window(pixels, scale, -square[:2] * scale, (side, side))
+        patch[:] = augment.window(pixels, np.diag(scale), -square[:2] * scale, (side, side))
     if settings.recolour and len(patches):
         patches = augment.recolour(rng, patches.reshape(-1, side, 3)).reshape(patches.shape)
     return {

@@ -1,0 +1,67 @@
+"""One pass of the network over one window: its characters, and where its print is small."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.loops import concat_rows
+from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.models.fast.cells import Maps, Refiner
+from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
+
+_FAINTEST = 0.03  # Lower scores are never returned, or a threshold of 0 would box every cell.
+_SMALL_PRINT_LOGIT = -1.5  # A needless look costs a few milliseconds, and a missed one a sign.
+
+
+class Traits(NamedTuple):
+    """What the network says of a character, beside its box. None of it depends on the scale."""
+
+    shapes: tf.Tensor  # [N, 5] as in `cells.Refined`
+    axes: tf.Tensor  # [N, 2] likewise
+    headings: tf.Tensor  # [N, 2] likewise
+    class_logits: tf.Tensor  # [N, classes]
+    to_next: tf.Tensor  # [N, 2] in the box's long sides
+    to_previous: tf.Tensor  # [N, 2] likewise
+    word_logits: tf.Tensor  # [N, 2] that the next, and the previous, is in this word
+    line_logits: tf.Tensor  # [N, 2] likewise
+
+
+class SmallPrint(NamedTuple):
+    boxes: tf.Tensor  # [K, 4] of the cells that have some
+    sizes: tf.Tensor  # [K] of their text
+
+
+def look(
+    dense: Callable[[tf.Tensor], Sequence[tf.Tensor]],
+    refiners: Sequence[Refiner],
+    pixels: tf.Tensor,
+    threshold: tf.Tensor,
+) -> tuple[Candidates, SmallPrint]:
+    """The boxes of all cells that score over `threshold`, several for each character."""
+    maps, parts = Maps.of(dense(pixels[None])), []
+    least = tf.clip_by_value(threshold, _FAINTEST, cell_ops.WORTH_REFINING)
+    for level, refiner in enumerate(refiners):
+        rough = tf.sigmoid(cell_ops.score_logits(maps.cells[level]))
+        places = tf.cast(tf.where(rough > least), tf.int32)
+        parts.append((tf.gather_nd(rough, places), cell_ops.refine(maps, level, refiner, places)))
+    rough, (references, cells, *pose) = concat_rows(*parts)
+    refined = tf.sigmoid(cell_ops.score_logits(cells))
+    scores = tf.where(rough > cell_ops.WORTH_REFINING, refined, rough)
+    boxes = box_ops.decode(cells[:, BOX], references)
+    neighbours = cell_ops.decode_neighbours(cells[:, NEIGHBOURS], references)
+    to_next, to_previous = tf.split(neighbours / box_ops.long_sides(boxes)[:, None], 2, axis=1)
+    word_logits, line_logits = tf.split(cells[:, JOINS], 2, axis=1)
+    shapes, axes, headings = pose
+    traits = Traits(
+        shapes, axes, headings, cells[:, CLASSES], to_next, to_previous, word_logits, line_logits
+    )
+    classes = tf.argmax(traits.class_logits, axis=1, output_type=tf.int32)
+    found = Candidates(boxes, scores, classes, traits).where(scores > threshold)
+
+    places, stride = tf.where(maps.small_print[0] > _SMALL_PRINT_LOGIT), STRIDES[SMALL_PRINT_LEVEL]
+    corners = tf.cast(tf.gather(places, [1, 0], axis=1), tf.float32) * stride
+    sizes = cell_ops.decode_print_size(tf.gather_nd(maps.print_size[0], places))
+    return found, SmallPrint(tf.concat([corners, corners + stride], axis=1), sizes)
