@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.*)"', (HERE / "cpn_tf/__init__.py").read_text())[0]
 SERVE = ["aiohttp>=3.10"]
+READ = ["onnxruntime>=1.20", "rapidocr>=3.10,<4"]
 
 setup(
     name="cpn-tf",
@@ -18,16 +19,20 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["cpn_tf", "cpn_tf.*"]),
-    package_data={"cpn_tf": ["py.typed", "sample.jpg", "weights/*/*"]},
+    package_data={"cpn_tf": ["py.typed", "sample.jpg", "configs/*", "weights/*/*"]},
+    entry_points={"console_scripts": ["cpn-tf = cpn_tf.__main__:main"]},
     install_requires=[
-        "absl-py>=1.4",
+        "filelock>=3.15",
         "huggingface_hub>=0.24",
         "keras>=3.13",
         "matplotlib>=3.8",
         "numpy>=2",
         "opencv-python-headless>=4.10",
         "orjson>=3.10",
-        "pillow>=11",
+        "pillow>=11.3",
+        "pillow-heif>=1",
+        "platformdirs>=4",
+        "pypdfium2>=5",
         "pyyaml>=6",
         "safetensors>=0.4",
         "tabulate>=0.9",
@@ -37,21 +42,26 @@ setup(
         "urllib3>=2",
     ],
     extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.20"],
+        "read": READ,
         "serve": SERVE,
         "test": [
+            *READ,
             *SERVE,
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "ipykernel",
             "mypy",
             "nbclient",
             "pycocotools",
             "pytest",
+            "pytest-xdist",
+            "shapely",
             "ruff",
             "types-PyYAML",
             "types-tabulate",
             "types-tqdm",
         ],
-        "benchmark": [*SERVE, "faker", "psutil"],
+        "benchmark": [*READ, *SERVE, "faker", "psutil"],
     },
 )

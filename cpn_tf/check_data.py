@@ -6,7 +6,8 @@ python -m cpn_tf.check_data --data=my_labels --output_dir=out
 from pathlib import Path
 
 from cpn_tf.commands import cli
-from cpn_tf.commands.output_folder import OutputFolder
+from cpn_tf.commands.output_folder import Drawings
+from cpn_tf.images.pages import Page
 from cpn_tf.labels.reading import read_set, read_set_at
 
 
@@ -24,9 +25,9 @@ def main(argv: list[str] | None = None) -> None:
     print(data.summary())
     if options.output_dir:
         shown = data.samples[:: max(1, len(data.samples) // options.count)][: options.count]
-        output = OutputFolder(options.output_dir, "picture", [each.image for each in data.samples])
+        output = Drawings(options.output_dir, [each.image for each in data.samples])
         for sample in shown:
-            output.draw(sample.image, sample.annotation)
+            output.add(sample.image, Page(sample.image), sample.annotation)
         print(f"Drew {len(shown)} samples in {options.output_dir}")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cpn_tf
 from cpn_tf.commands import cli
+from cpn_tf.core.files import write_whole
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -29,18 +30,20 @@ def main(argv: list[str] | None = None) -> None:
 
     check_settings(options.threshold, None)
     detector = cpn_tf.load(options.model)
-    from cpn_tf.evaluation.running import evaluate
+    from cpn_tf.evaluation.running import count_seen, evaluate
+    from cpn_tf.models import catalogue
 
     if options.level or detector.level != "char":
         data = read_set_at(options.data, options.level or detector.level)
     else:
         data = read_set(options.data, "char")
     cli.say(data.summary())
+    seen = count_seen(catalogue.locate(options.model), data)
     scores = {"model": options.model, **evaluate(detector, data, options.threshold)}
+    scores["trained_on"] = seen
     print(report.table(scores))
     if options.output_dir:
-        options.output_dir.mkdir(parents=True, exist_ok=True)
-        (options.output_dir / "scores.json").write_text(json.dumps(scores, indent=1))
+        write_whole(options.output_dir / "scores.json", json.dumps(scores, indent=1))
         curves = {"all": scores["proposal_recall"], **scores["proposal_recall_by_class"]}
         report.plot_recall(curves, options.output_dir / "recall.png", scores["data"])
 

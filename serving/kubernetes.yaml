@@ -37,7 +37,10 @@ spec:
             failureThreshold: 90
           readinessProbe:
             httpGet: {path: /v1/models/cpn/metadata, port: rest}
-            timeoutSeconds: 5
+            # It waits for a REST thread like any request, and each may be busy for 30 s.
+            timeoutSeconds: 35
+            periodSeconds: 15
+            failureThreshold: 4
           livenessProbe:
             tcpSocket: {port: rest}
           lifecycle:

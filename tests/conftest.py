@@ -1,3 +1,6 @@
+import os
+
+import filelock
 import pytest
 from hypothesis import settings
 
@@ -17,8 +20,33 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """`once(name, make)` gives a folder that `make` filled, for all of pytest's workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def shared(name, make):
+        with filelock.FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                make(root / name)
+        return root / name
+
+    return shared
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(once):
+    os.environ["XDG_CACHE_HOME"] = str(once("cache", os.mkdir))
+
+
+@pytest.fixture(scope="session")
 def detector():
     return cpn_tf.load("cpn-fast")
+
+
+@pytest.fixture
+def shared_model(monkeypatch, detector):
+    monkeypatch.setattr(cpn_tf, "load", lambda _: detector)
 
 
 @pytest.fixture(scope="session")
@@ -28,10 +56,8 @@ def expected(detector):
 
 
 @pytest.fixture(scope="session")
-def export_dir(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models") / "cpn"
-    export.main(["--model=cpn-fast", f"--export_dir={folder}"])
-    return folder
+def export_dir(once):
+    return once("cpn", lambda folder: export.main(["--model=cpn-fast", f"--export_dir={folder}"]))
 
 
 @pytest.fixture(scope="session")
@@ -41,14 +67,10 @@ def embedded_url(export_dir):
 
 
 @pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scenes")
-    Renderer("scenes", seed=5).write(folder, 16)
-    return folder
+def scenes(once):
+    return once("scenes", lambda folder: Renderer("scenes", seed=5).write(folder, 16))
 
 
 @pytest.fixture(scope="session")
-def cards(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cards")
-    Renderer("cards", seed=5).write(folder, 8)
-    return folder
+def cards(once):
+    return once("cards", lambda folder: Renderer("cards", seed=5).write(folder, 8))

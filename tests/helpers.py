@@ -7,7 +7,11 @@ import zlib
 import numpy as np
 from PIL import Image
 
+from cpn_tf import Detections
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.rendering.canvas import Canvas, Ink, translation
+from cpn_tf.rendering.fonts import Font
+from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 
 def command(name, *arguments):
@@ -62,3 +66,25 @@ def assert_same(found, expected, pixels=0.02):
     nearest = box_ops.pairwise_iou(expected.boxes, found.boxes).argmax(axis=1)
     np.testing.assert_allclose(found.boxes[nearest], expected.boxes, atol=pixels)
     assert found.labels[nearest].tolist() == expected.labels.tolist()
+
+
+def written(lines, size=(520, 200), em=34, degrees=0, **style):
+    """Dark lines in the middle of a light picture, and their labels."""
+    canvas = Canvas(np.full((size[1], size[0], 3), 245))
+    block = typeset(lines, TextStyle(Font(None), em, **style))
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    centred = translation(*np.floor_divide(block.size, -2))
+    canvas.write(
+        block, translation(size[0] // 2, size[1] // 2) @ turn @ centred, Ink(np.full(3, 20))
+    )
+    return canvas.pixels, canvas.annotation()
+
+
+def as_detections(text, size=(520, 200), **changes):
+    """What a perfect model would find."""
+    columns = {name: getattr(text, name) for name in ("quads", "word_ids", "line_ids")}
+    columns |= {"char_ids": np.arange(len(text)), **changes}
+    return Detections(
+        text.boxes, np.full(len(text), 0.9, np.float32), text.labels, *size, **columns
+    )

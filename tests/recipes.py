@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest.mock import patch
 
 TINY = {
     "fast": "--widths=8,8,8,8,8 --trunk_blocks=0,0,0,0 --pyramid_blocks=0,1,0,0"
@@ -17,7 +18,8 @@ def flags(family, data, model_dir, *more):
     return [*TINY[family].split(), f"--data={data}", f"--model_dir={model_dir}", *more]
 
 
-def train_all(data, folder, strategy=None):
+@patch("cpn_tf.training.loop._Run._validate")  # The checkpoints are what is compared.
+def train_all(data, folder, strategy, _):
     """Two plain SGD steps for each family, with clipping that bites."""
     from cpn_tf import train
     from cpn_tf.training import loop

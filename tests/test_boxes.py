@@ -43,7 +43,8 @@ def test_boxes_follow_their_pixels_through_every_orientation(upright, orientatio
     stored = stored_as(pixels, orientation)
     rows, columns = stored.nonzero()
     on_stored = box_ops.as_boxes([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
-    assert box_ops.to_upright(on_stored, stored.shape[::-1], orientation).tolist() == [[*upright]]
+    corners = box_ops.to_upright(box_ops.corners(on_stored), stored.shape[::-1], orientation)
+    assert box_ops.around(corners).tolist() == [*upright]
 
 
 def test_suppression_in_bands_equals_plain_nms():

@@ -52,7 +52,7 @@ def server():
         running.shutdown()
 
 
-@pytest.mark.parametrize("failure", [429, 503, 504, DROP])
+@pytest.mark.parametrize("failure", [429, 503, DROP])
 def test_passing_failures_are_retried_a_bounded_number_of_times(server, failure):
     server.script += [failure] * 5
     with pytest.raises(ServingError):
@@ -61,7 +61,7 @@ def test_passing_failures_are_retried_a_bounded_number_of_times(server, failure)
     assert Client(server.url, retries=2).detect(SAMPLE_PICTURE).width == 720
 
 
-@pytest.mark.parametrize("failure", [400, 404, 500, 302, STALL])
+@pytest.mark.parametrize("failure", [400, 404, 500, 504, 302, STALL])
 def test_other_failures_are_not(server, failure):
     server.script.append(failure)
     with pytest.raises(ServingError, match="timed out" if failure == STALL else "why") as error:

@@ -91,6 +91,13 @@ def test_an_empty_result_and_a_gzipped_body(url):
     ] == [[]]
 
 
+def test_base64_may_be_wrapped_or_unpadded(url, expected):
+    data = SAMPLE_PICTURE.read_bytes() + bytes(4 - SAMPLE_PICTURE.stat().st_size % 3)
+    for text in base64.encodebytes(data).decode(), base64.b64encode(data).decode().rstrip("="):
+        row = call(url, PREDICT, {"instances": [{"b64": text}]})[1]["predictions"][0]
+        assert row["num_detections"] == len(expected)
+
+
 def test_raw_pixels(url, detector):
     pixels = np.asarray(Image.open(SAMPLE_PICTURE))[260:340, 90:290]
     request = {"signature_name": "from_pixels", "instances": [pixels.tolist()]}
@@ -128,6 +135,10 @@ def options(**changes):
         (PREDICT, {"inputs": BLANK}, 400, ""),
         (PREDICT, {"inputs": [BLANK], "signature_name": "nope"}, 400, "nope"),
         (PREDICT, options(max_detections=1.0), 400, "int32"),
+        (PREDICT, options(max_detections=2**32), 400, "int32"),
+        (PREDICT, {"signature_name": "from_pixels", "inputs": [[[[1, True, 3]]]]}, 400, ""),
+        (PREDICT, {"signature_name": "__saved_model_init_op", "inputs": {}}, 400, ""),
+        (PREDICT, b'{"inputs": ' + b"[" * 40 + b'"a"' + b"]" * 40 + b"}", 400, ""),
         (PREDICT, options(threshold=7), 400, "from 0 to 1"),
         (PREDICT, {"inputs": ["plain text"]}, 400, "expected JPEG or PNG"),
         (PREDICT, {"inputs": [b64(b"")]}, 400, "empty"),

@@ -15,9 +15,8 @@ from tests.recipes import TINY, train_all
 
 
 @pytest.fixture(scope="module")
-def one_device(scenes, tmp_path_factory):
-    train_all(scenes, folder := tmp_path_factory.mktemp("one"))
-    return folder
+def one_device(scenes, once):
+    return once("one", lambda folder: train_all(scenes, folder, None))
 
 
 def start(data, folder, **environment):

@@ -24,15 +24,18 @@ from cpn_tf.serving.signatures import build_signatures
 from tests.helpers import assert_same, encoded
 
 SERVING = Path(__file__).parents[1] / "serving"
-OUTPUTS = {"boxes", "scores", "labels", "num_detections", "image_size", "truncated"}
+OUTPUTS = {"boxes", "quads", "scores", "labels", "num_detections", "image_size", "truncated"}
 
 
 @pytest.mark.parametrize("name", catalogue.shipped_names())
-def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_path):
+def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_path, export_dir):
     picture = tmp_path / "sign.png"
     sign = Image.open(SAMPLE_PICTURE)
     (sign if name == "namecard" else sign.resize((144, 88))).save(picture)
-    export.main([f"--model={name}", f"--export_dir={tmp_path}"])
+    if name == "cpn-fast":
+        (tmp_path / "1").symlink_to(export_dir / "1")
+    else:
+        export.main([f"--model={name}", f"--export_dir={tmp_path}"])
     script = Path(__file__).with_name("graph_mode_check.py")
     said = subprocess.check_output([sys.executable, script, tmp_path / "1", picture])
     wanted = cpn_tf.load(name).detect(picture)
@@ -107,6 +110,8 @@ def test_the_deployment_files_agree_and_publish_on_loopback_only():
     config = text_format.Parse((SERVING / "models.config").read_text(), ModelServerConfig())
     (model,) = config.model_config_list.config
     assert f"COPY models/cpn {model.base_path}" in (SERVING / "Dockerfile").read_text()
+    assert model.model_version_policy.latest.num_versions == 1
+    assert "--rest_api_num_threads=5" in (SERVING / "Dockerfile").read_text()
     services = yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]
     assert {port for each in services.values() for port in each["ports"]} == {"127.0.0.1:8501:8501"}
     assert "command" not in services["cpu"]  # Batching is opt-in.

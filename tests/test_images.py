@@ -1,5 +1,6 @@
 """Any picture that a user owns gives the clean copy's boxes, from Python and by REST."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -26,6 +27,10 @@ LOSSLESS = {
     "palette": encoded(grey().convert("P")),
     "16-bit PNG": encoded(DARK_ON_WHITE.astype(np.uint16) * 257),
     "16-bit TIFF": encoded(DARK_ON_WHITE.astype(np.uint16) * 257, "TIFF"),
+    "8 bits in 16": encoded(DARK_ON_WHITE.astype(np.uint16)),
+    "8 bits in 16, RGB": cv2.imencode(".png", np.dstack([DARK_ON_WHITE.astype(np.uint16)] * 3))[
+        1
+    ].tobytes(),
     "32-bit TIFF": encoded(grey().convert("I"), "TIFF"),
     "float TIFF": encoded(DARK_ON_WHITE / np.float32(255), "TIFF"),
     "cut-off EXIF": encoded(grey(), exif=b"Exif\0\0II*\0\x08"),
@@ -65,6 +70,15 @@ def test_light_ink_on_a_transparent_ground_goes_on_black(way, detector):
 def test_the_exif_of_an_appended_preview_is_not_the_pictures(way):
     data = encoded(grey(), "JPEG") + encoded(grey(), "JPEG", exif=exif(6))
     assert way.detect(data).width == 330
+
+
+@pytest.mark.parametrize("kind", ["thumbnail", "profile"])
+def test_the_orientation_is_found_behind_other_segments(kind, way):
+    thumbnail = b"JFXX\0\x10" + encoded(Image.new("L", (8, 8)), "JPEG", exif=exif(3))
+    payloads = [thumbnail] if kind == "thumbnail" else [bytes(65_000)] * 5
+    segments = b"".join(b"\xff\xe9" + (len(each) + 2).to_bytes(2) + each for each in payloads)
+    data = encoded(stored_as(DARK_ON_WHITE, 6), "JPEG", exif=exif(6))
+    assert way.detect(data[:2] + segments + b"\xff" + data[2:]).width == 330
 
 
 def test_a_cmyk_jpeg(way, detector):

@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 import tempfile
@@ -12,7 +13,7 @@ from PIL import Image
 from cpn_tf import InputError, check_data
 from cpn_tf.labels.classes import spelled_alike
 from cpn_tf.labels.reading import DataSpec, read_set, read_set_at
-from tests.helpers import exif
+from tests.helpers import encoded, exif
 
 WIDTH, HEIGHT, BOX = 200, 100, (10, 20, 40, 60)
 
@@ -174,7 +175,7 @@ def test_labels_on_a_turned_photo_follow_the_stated_size(tmp_path):
 
 
 def test_labels_on_a_turned_photo_are_not_guessed(tmp_path):
-    make(tmp_path, yolo(*BOX), orientation=3)
+    make(tmp_path, voc(*BOX), orientation=3)
     with pytest.raises(InputError, match=r"EXIF orientation.*:upright"):
         read_set(tmp_path)
     np.testing.assert_allclose(only(f"{tmp_path}:upright").boxes, [BOX], atol=1e-3)
@@ -242,3 +243,134 @@ def test_classes_are_spelled_alike_across_sets(tmp_path):
         make(folder, coco(*BOX, label=label))
     sets = spelled_alike(list(map(read_set, folders)), known=["logo"])
     assert [each.class_counts() for each in sets] == [{"logo": 1}] * 2
+
+
+def pictures(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (WIDTH, HEIGHT)).save(folder / name)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+YOLO_BOX, COCO_FILE = "0 .5 .5 .1 .2", "annotations/all.json"
+STATED_SPLITS = {
+    "YOLO's folders": {f"labels/{name}.txt": YOLO_BOX for name in ("a/1", "b/2", "c/3")}
+    | {"data.yaml": "path: /gone\ntrain: ../images/a\nval: [images/b]\ntest: images/c\nnames: [x]"},
+    "YOLO's lists": {f"labels/{name}.txt": YOLO_BOX for name in ("a/1", "b/2", "c/3")}
+    | {
+        "data.yaml": "train: 7.txt\nval: 8.txt\ntest: 9.txt\nnames: [x]",
+        "7.txt": "./images/a/1.jpg",
+    }
+    | {"8.txt": "/old/place/images/b/2.jpg", "9.txt": "images\\c\\3.jpg"},
+    "VOC's lists": {f"Annotations/{n}.xml": voc(*BOX)["photo.xml"] for n in "123"}
+    | {f"ImageSets/Main/{s}.txt": n for s, n in (("train", "1"), ("val", "2"), ("test", "3"))},
+    "COCO's names": {
+        f"instances_{split}2017.json": coco(*BOX, name=f"{n}.jpg")[COCO_FILE]
+        for split, n in (("train", 1), ("val", 2), ("test", 3))
+    },
+}
+
+
+@pytest.mark.parametrize("kind", STATED_SPLITS)
+def test_stated_splits_are_honoured(kind, tmp_path):
+    pictures(tmp_path, "images/a/1.jpg", "images/b/2.jpg", "images/c/3.jpg")
+    write(tmp_path, STATED_SPLITS[kind])
+    splits = {sample.image.stem: sample.split for sample in read_set(tmp_path).samples}
+    assert splits == {"1": "train", "2": "val", "3": "test"}
+
+
+@pytest.mark.parametrize(("here", "there"), [("train", "val"), ("monday", "friday")])
+def test_labels_do_not_attach_to_a_namesake_in_another_split_or_batch(here, there, tmp_path):
+    pictures(tmp_path, f"images/{here}/1.jpg", f"images/{there}/2.jpg")
+    write(tmp_path, {f"labels/{there}/{n}.txt": YOLO_BOX for n in "12"})
+    found = read_set(tmp_path)
+    assert [sample.image.stem for sample in found.samples] == ["2"]
+    assert "picture is missing: 1" in found.summary()
+    write(tmp_path, {"a.json": coco(*BOX, name=f"{there}/1.jpg")[COCO_FILE]})
+    with pytest.raises(InputError, match="none of their pictures"):
+        read_set(tmp_path / "a.json")
+
+
+def test_labelmes_own_picture_is_used_and_not_a_strangers(tmp_path):
+    pictures(tmp_path, "holiday/photo.jpg")
+    data = encoded(Image.new("RGB", (WIDTH, HEIGHT), "red"))
+    document = json.loads(labelme(*BOX)["photo.json"])
+    write(tmp_path, {"set/photo.json": json.dumps(document)})
+    with pytest.raises(InputError, match="none of their pictures"):
+        read_set(tmp_path / "set")
+    document["imageData"] = base64.b64encode(data).decode()
+    write(tmp_path, {"set/photo.json": json.dumps(document)})
+    assert read_set(tmp_path / "set").samples[0].image.read_bytes() == data
+
+
+def test_one_short_transcript_does_not_make_lines_characters(tmp_path):
+    shapes = [{"label": "text", "points": quad(5, y, 190, y + 12)} for y in range(0, 90, 18)]
+    shapes[0]["description"] = "hello"
+    assert read_set(make(tmp_path, {"photo.json": json.dumps({"shapes": shapes})})).level == "word"
+
+
+QUAD = "10,10,90,10,90,30,10,30"
+ARC = [[10, 20], [50, 10], [90, 20], [90, 40], [50, 30], [10, 40]]
+
+
+@pytest.mark.parametrize(
+    ("text", "texts", "ignored"),
+    [
+        (f"{QUAD},Latin,1,000\n{QUAD},Chinese,中文\n{QUAD},None,###", ["1,000", "中文"], 1),
+        (f"{QUAD},Latin,America\n{QUAD},hello", ["Latin,America", "hello"], 0),
+        (f'{QUAD},0,"中"\n{QUAD},1,"###"', ["中"], 1),
+        (",".join(map(str, np.ravel(ARC))) + ",####Hello", ["Hello"], 0),
+    ],
+)
+def test_formats_that_resemble_icdars_are_read_as_themselves(text, texts, ignored, tmp_path):
+    found = only(make(tmp_path, {"photo.txt": text}))
+    assert found.texts.tolist() == texts and len(found.ignored) == ignored
+    assert found.boxes[0, :3].tolist() == [10, 10, 90]
+    assert found.outlines[0] is None or found.outlines[0].tolist() == ARC
+
+
+def test_an_unknown_polygon_format_is_refused(tmp_path):
+    with pytest.raises(InputError, match="more numbers"):
+        read_set(make(tmp_path, {"photo.txt": ",".join(map(str, np.ravel(ARC))) + ",Hello"}))
+
+
+def test_ppocrlabels_stand_ins_are_not_text_and_its_photos_are_upright(tmp_path):
+    texts = ["*", "TEMPORARY", "NULL", "待识别", "无法识别", "ok"]
+    items = [{"transcription": text, "points": quad(*BOX)} for text in texts]
+    found = only(make(tmp_path, {"Label.txt": f"photo.jpg\t{json.dumps(items)}"}, orientation=3))
+    assert found.texts.tolist() == [""] * 4 + ["ok"] and found.ignored.tolist() == [[*BOX]]
+
+
+def test_yolos_named_yaml_counts_and_key_points_are_no_polygon(tmp_path):
+    files = {"photo.txt": "0 .5 .5 .1 .2 .1 .1 .9 .9", "mine.yaml": "kpt_shape: [2, 2]\nnames: [x]"}
+    make(tmp_path, files | {"coco128.yaml": "names: [person]"}, orientation=3)
+    found = only(tmp_path / "mine.yaml")
+    assert found.labels.tolist() == ["x"]
+    np.testing.assert_allclose(found.boxes, [[90, 40, 110, 60]], atol=1e-3)
+    with pytest.raises(InputError, match="names other classes"):
+        read_set(tmp_path)
+
+
+def test_a_mostly_unlabelled_yolo_set_gives_no_backgrounds(tmp_path):
+    pictures(make(tmp_path, yolo(*BOX)), "images/2.jpg", "images/3.jpg")
+    found = read_set(tmp_path)
+    assert len(found.samples) == 1 and "too many to be backgrounds" in found.summary()
+
+
+def test_our_own_format_is_read_in_any_key_order_and_repaired(tmp_path):
+    line = {"boxes": [[900, 900, 990, 990], [190, 0, 220, 50]], "image": "images/photo.jpg"}
+    found = read_set(make(tmp_path, {"labels.jsonl": json.dumps(line)}))
+    assert found.samples[0].annotation.boxes.tolist() == [[190, 0, 200, 50]]
+    assert "off the picture: 1" in found.summary()
+
+
+def test_a_utf16_split_is_refused_and_not_dropped(tmp_path):
+    make(tmp_path, coco(*BOX))
+    (tmp_path / "val.json").write_text(coco(*BOX)[COCO_FILE], encoding="utf-16")
+    with pytest.raises(InputError, match=r"val\.json: is UTF-16"):
+        read_set(tmp_path)

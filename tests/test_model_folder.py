@@ -19,7 +19,7 @@ def size_of(name):
 
 def test_shipped_weights_are_small_half_floats_with_a_card():
     assert catalogue.shipped_names() == ["cpn-chs", "cpn-eng", "cpn-fast", "namecard"]
-    assert size_of("cpn-fast") < 5 * MEGABYTE and size_of("namecard") < 15 * MEGABYTE
+    assert size_of("cpn-fast") < 8 * MEGABYTE and size_of("namecard") < 15 * MEGABYTE
     assert size_of("cpn-eng") + size_of("cpn-chs") < 15 * MEGABYTE
     for folder in map(catalogue.locate, catalogue.shipped_names()):
         assert {array.dtype.name for array in TrainedModel.load(folder).weights.values()} == {

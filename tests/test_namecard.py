@@ -18,6 +18,7 @@ from cpn_tf.models.namecard import anchors, losses, pretrained
 from cpn_tf.models.namecard.architecture import Namecard
 from cpn_tf.models.namecard.backbones import RESNET_DEPTHS, build_backbone
 from cpn_tf.models.namecard.network import roi_pool
+from cpn_tf.models.namecard.regions import Regions
 from cpn_tf.models.namecard.settings import NamecardSettings
 from cpn_tf.models.trained import TrainedModel, assign
 
@@ -44,6 +45,33 @@ def test_anchor_targets_equal_a_plain_search():
     assert (box_ops.pairwise_iou(decoded, text.boxes).max(axis=1) > 0.999).all()
     best = box_ops.pairwise_iou(sampled[labels == 1], text.boxes).max(axis=0)
     np.testing.assert_allclose(best, box_ops.pairwise_iou(every, text.boxes).max(axis=0), atol=1e-5)
+
+
+def test_the_rpn_samples_256_anchors_at_most_half_of_them_positive():
+    boxes = [[x, y, x + 128, y + 128] for x in range(8, 860, 48) for y in range(8, 470, 48)]
+    for text, positives in (Annotation.of(boxes), 128), (Annotation.of(boxes[:1]), 1):
+        made = anchors.anchor_targets(np.random.default_rng(0), text, PAPER, 16, (992, 608))
+        assert np.bincount(made["anchor_labels"]).tolist() == [256 - positives, positives]
+        assert len(set(made["anchor_indices"])) == 256
+
+
+def test_the_losses_have_their_known_values():
+    batch = {
+        "anchor_indices": tf.constant([[2, 0, 1]]),
+        "anchor_labels": tf.constant([[1, 0, anchors.UNUSED]]),
+        "anchor_deltas": tf.constant([[[1.0, 0, 0, 0]] * 3]),
+    }
+    terms = losses.rpn_losses(tf.zeros([1, 3, 2]), tf.zeros([1, 3, 4]), batch)
+    ones = tf.ones([1, 1])
+    region = Regions(None, ones, tf.constant([[1]]), tf.constant([[[2.0, 0, 0, 0]]]), ones, ones)
+    terms |= losses.head_losses(tf.zeros([1, 4]), tf.zeros([1, 4]), region)
+    wanted = {
+        "rpn_score": np.log(2),
+        "rpn_box": 17 / 18,
+        "head_class": np.log(4),
+        "head_box": 0.925,
+    }
+    assert {name: float(t.total / t.count) for name, t in terms.items()} == pytest.approx(wanted)
 
 
 def test_smooth_l1():
@@ -118,7 +146,7 @@ def test_the_light_backbone_takes_all_of_cpn_fasts_trunk():
         for name in pretrained.pretrained_weights("light", "auto", names)
     }
     left = TrainedModel.load(catalogue.locate("cpn-fast")).weights.keys() - taken
-    assert all(name.startswith(("head", "small_print")) for name in left)
+    assert all(name.startswith(("head", "small_print", "print_size", "refiner")) for name in left)
 
 
 def test_a_failed_download_says_what_to_do(monkeypatch):

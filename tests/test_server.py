@@ -1,16 +1,24 @@
 """What the embedded server does beyond the contract."""
 
+import asyncio
 import json
+import re
 import shutil
+import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from benchmarks.serving_process import serving
 from cpn_tf import SAMPLE_PICTURE
 from cpn_tf.client import Client, ServingError
-from tests.helpers import assert_same, run
+from cpn_tf.serving.admission import Budget, largest_picture
+from cpn_tf.serving.server import Server
+from tests.helpers import assert_same, png_claiming, run
 
 
 def wait_for(client, version, state):
@@ -20,12 +28,63 @@ def wait_for(client, version, state):
         time.sleep(0.2)
 
 
+def half_sent(url):
+    connection = socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+    connection.sendall(
+        b"POST /v1/models/cpn:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"
+    )
+    return connection
+
+
+def test_an_aborted_upload_is_no_error_and_a_stalled_one_holds_up_no_shutdown(caplog):
+    versions = Mock(current=Mock(version=1))
+
+    async def scenario():
+        said = asyncio.Queue()
+        server = Server("cpn", versions, 1000)
+        running = asyncio.create_task(server.run("127.0.0.1", 0, 0.05, said.put_nowait))
+        url = re.search(r"http://[^/]+", await said.get())[0]
+        aborted, stalled = half_sent(url), half_sent(url)
+        await asyncio.sleep(0.2)
+        aborted.close()
+        await asyncio.sleep(0.2)
+        signal.raise_signal(signal.SIGTERM)
+        await running
+        return stalled.recv(99)
+
+    assert b" 408 " in asyncio.run(asyncio.wait_for(scenario(), 8)) and not caplog.records
+
+
+def test_requests_beyond_the_budget_wait_and_then_are_refused():
+    async def scenario():
+        budget, held, most = Budget(100, "bytes", patience=5), [], []
+
+        async def borrow(amount):
+            async with budget.holding(amount):
+                held.append(amount)
+                most.append(list(held))
+                await asyncio.sleep(0.01)
+                held.remove(amount)
+
+        await asyncio.gather(*map(borrow, [60, 30, 500, 60, 60]))
+        assert most == [[60], [60, 30], [500], [60], [60]]
+        budget.patience = 0.01
+        async with budget.holding(60):
+            with pytest.raises(ServingError, match="busy") as error:
+                await borrow(60)
+        assert error.value.status == 503
+
+    asyncio.run(scenario())
+    pictures = np.array([png_claiming(9000, 8000), png_claiming(20_000, 20_000)], object)
+    assert largest_picture({"image_bytes": pictures}) == 72_000_000
+
+
 def test_a_new_version_takes_over_and_a_broken_one_does_not(export_dir, expected, tmp_path):
     shutil.copytree(export_dir / "1", tmp_path / "1")
+    (tmp_path / "2").mkdir()  # Broken from the start.
     with serving(tmp_path) as (url, _), ThreadPoolExecutor(1) as pool:
         assert url.startswith("http://127.0.0.1:")
         client = Client(url, "cpn", retries=0)
-        (tmp_path / "2").mkdir()
         wait_for(client, "2", "END")
         shutil.copytree(export_dir / "1", tmp_path / "draft").rename(tmp_path / "3")
         swapped = pool.submit(wait_for, client, "1", "END")

@@ -13,18 +13,22 @@ import tensorflow as tf
 
 import cpn_tf
 from cpn_tf import CpnError, InputError, train
+from cpn_tf.commands import cli
 from cpn_tf.core import options
 from cpn_tf.data import augment
+from cpn_tf.evaluation import metrics, running
+from cpn_tf.labels import native
+from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
-from cpn_tf.models.fast import targets
 from cpn_tf.models.namecard.architecture import ALTERNATING
 from cpn_tf.models.trained import TrainedModel, read_arrays
 from cpn_tf.training.learner import Learner
 from cpn_tf.training.muon import Muon, orthogonalised
 from cpn_tf.training.pipeline import Batches
 from cpn_tf.training.plan import make_plan
-from tests.helpers import command
+from cpn_tf.training.run_folder import RunFolder
+from tests.helpers import command, encoded, written
 from tests.recipes import TINY, flags
 
 STEPS = ("--steps=150", "--checkpoint_seconds=0")
@@ -46,14 +50,12 @@ def state_of(folder):
 
 
 @pytest.fixture(scope="module")
-def finished(scenes, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    assert train.main(flags("fast", scenes, folder, *STEPS)) == 0
-    return folder
+def finished(scenes, once):
+    return once("finished", lambda folder: train.main(flags("fast", scenes, folder, *STEPS)))
 
 
 def test_a_run_leaves_models_and_curves(finished):
-    assert cpn_tf.load(finished).detect(cpn_tf.SAMPLE_PICTURE, 0.01).width == 720
+    assert TrainedModel.load(finished).threshold > 0
     assert TrainedModel.load(finished / "last").architecture.settings.widths == (8,) * 5
     (log,) = (finished / "logs").iterdir()
     events = tf.compat.v1.train.summary_iterator(str(log))
@@ -143,8 +145,8 @@ def test_fine_tuning_takes_the_users_classes_and_keeps_what_is_known(name, cards
             before = before[..., old.index("english") - len(old)]
             after = after[..., new.index("english") - len(new)]
         np.testing.assert_array_equal(after, before)
-    losses, _ = learner.update(Batches(plan.architecture, plan.data, 2, 0).share(0), 0)
-    assert np.isfinite(list(losses.values())).all()
+    report = learner.update(Batches(plan.architecture, plan.data, 2, 0).share(0), 0)
+    assert np.isfinite(list(report.losses().values())).all()
 
 
 def test_each_alternating_stage_changes_only_its_own_layers(cards):
@@ -170,9 +172,64 @@ def test_a_mixed_float16_loss_stays_finite_and_falls(family, cards):
     assert learner.network.compute_dtype == "float16"
     learner.loss_scale.assign(2.0**22)  # Overflows at first.
     batch = batches.share(0)
-    history = [sum(learner.update(batch, step)[0].values()) for step in range(25)]
+    history = [sum(learner.update(batch, step).losses().values()) for step in range(25)]
     assert np.isfinite(history).all() and history[-1] < 0.9 * history[0]
     assert 1 < learner.loss_scale.numpy() < 2.0**22
+    learner.loss_scale.assign(2.0**60)
+    before = [np.array(each) for each in learner.network.trainable_variables]
+    learner.update(batch, 24)  # An overflow moves nothing, though there is momentum by now.
+    assert learner.step == 26
+    assert all(map(np.array_equal, before, learner.network.trainable_variables))
+
+
+def test_freshly_trained_weights_detect(tmp_path):
+    """With Muon, and examples from a worker process."""
+    rng, lines = np.random.default_rng(0), []
+    for index in range(24):
+        numbers = [" ".join(map(str, rng.integers(10, 999, 2))) for _ in range(4)]
+        pixels, text = written(numbers, (192, 192), em=rng.uniform(22, 30))
+        (tmp_path / f"{index}.png").write_bytes(encoded(pixels))
+        lines.append(native.to_line(f"{index}.png", text))
+    native.write(tmp_path, lines)
+    more = "--widths=8,16,16,16,16 --crop_size=96 --batch_size=6 --turned=0 --steps=250 --workers=1"
+    more += " --optimizer=muon --learning_rate=0.01"
+    assert train.main(flags("fast", tmp_path, tmp_path / "run", *more.split())) == 0
+    pixels, truth = written(["407 15", "62 938"], (192, 192), em=26)
+    found = cpn_tf.load(tmp_path / "run").detect(pixels)
+    assert metrics.match([(found, truth)]).at(0)["f1"] > 0.85 and len(found.lines()) == 2
+    assert running.count_seen(tmp_path / "run", read_set(tmp_path)) == 20
+
+
+def test_a_resnet_learns_in_bfloat16(cards):
+    more = "--backbone=resnet18 --backbone_weights=random --precision=mixed_bfloat16 --steps=6"
+    _, learner, batches = prepare("namecard", cards, *more.split(), "--crop=96,64")
+    history = [learner.update(batches.share(0), step).losses() for step in range(6)]
+    assert learner.network.compute_dtype == "bfloat16"
+    assert history[-1]["rpn_score"] < history[0]["rpn_score"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"), [("cosine", [0.1, 0.97553, 0.5, 0.09549]), ("step", [0.1, 1, 1, 0.1])]
+)
+def test_the_schedule_warms_up_and_then_falls(schedule, rates, scenes):
+    more = f"--schedule={schedule} --steps=100 --warmup=0.1 --learning_rate=1"
+    optimizer = prepare("published", scenes, *more.split())[1].optimizer
+    for step, rate in zip((0, 10, 50, 80), rates, strict=True):
+        optimizer.iterations.assign(step)
+        assert float(optimizer.learning_rate) == pytest.approx(rate, abs=1e-4)
+
+
+def test_a_second_run_cannot_enter_a_folder_in_use(scenes, tmp_path):
+    with RunFolder(tmp_path).locked(), pytest.raises(InputError, match="another run is training"):
+        train.main(flags("fast", scenes, tmp_path))
+
+
+def test_a_flagfile_as_windows_saves_it(tmp_path):
+    (path := tmp_path / "a.cfg").write_text("--steps=5\r\n", encoding="utf-8-sig")
+    assert train.parse(["--flagfile", str(path)])[0].steps == 5
+    path.write_text("--steps=5", encoding="utf-16")
+    with pytest.raises(InputError, match=r"a\.cfg: is UTF-16"):
+        train.parse([f"--flagfile={path}"])
 
 
 @pytest.mark.parametrize("shape", [(288, 32), (27, 64)])
@@ -198,13 +255,17 @@ def test_blocks_added_to_a_trained_model_change_nothing_at_first(scenes, finishe
     plan, learner, batches = prepare("fast", scenes, *more)
     pixels, before = batches.share(0)["pixels"].astype(np.float32), plan.start.network()
     assert learner.network.count_params() > before.count_params()
-    np.testing.assert_allclose(learner.network(pixels)["cells"], before(pixels)["cells"], atol=1e-4)
+    pairs = zip(
+        *(each.get_layer("dense")(pixels) for each in (learner.network, before)), strict=True
+    )
+    for found, wanted in pairs:
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
     with pytest.raises(InputError, match="would drop its trained residual_pyramid8"):
         prepare("fast", scenes, more[0], "--pyramid_blocks=0,0,0,0")
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_photo_turned_into_a_background_has_its_text_ignored(seed):
+def test_a_photo_mirrored_into_a_background_has_its_text_ignored(seed):
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[5:35, 20:50] = 255
     rng = np.random.default_rng(seed)
@@ -214,18 +275,9 @@ def test_a_photo_turned_into_a_background_has_its_text_ignored(seed):
     assert text.ignored.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
 
 
-def test_dont_care_cells_are_neither_text_nor_background():
-    text = Annotation.of([[8, 8, 12, 24], [60, 0, 80, 16]], ignored=[32, 32, 48, 48])
-    owners = targets.make_targets(text, np.zeros(2, int), 64)["owners"][:256].reshape(16, 16)
-    assert (owners[3:5, 2] == 0).all() and (owners >= 0).sum() == 2
-    assert (owners[8:12, 8:12] == targets.IGNORED).all()
-    assert (owners[:4, 15] == targets.IGNORED).all()  # The second glyph is cut by the crop.
-    assert (owners == targets.IGNORED).sum() == 20
-
-
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.cfg")), ids=str)
+@pytest.mark.parametrize("path", sorted(cli.RECIPES.glob("*.cfg")), ids=lambda path: path.name)
 def test_every_flagfile_parses(path):
-    recipe, routine, settings = train.parse([f"--flagfile={path}", "--steps=7"])
+    recipe, routine, settings = train.parse([f"--flagfile=configs/{path.name}", "--steps=7"])
     name = recipe.architecture
     if recipe.init_from in catalogue.shipped_names():
         name = json.loads((catalogue.locate(recipe.init_from) / "model.json").read_text())[

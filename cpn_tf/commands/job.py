@@ -1,26 +1,26 @@
-"""What the `detect` and `client` commands do with their pictures."""
+"""What the `detect` and `client` commands do with their files."""
 
 import argparse
 import json
-from concurrent.futures import Future
+from collections.abc import Iterator
 from pathlib import Path
 
-from cpn_tf.commands import cli
-from cpn_tf.commands.output_folder import FORMATS, OutputFolder
+from cpn_tf.commands import cli, inputs
+from cpn_tf.commands.output_folder import FORMATS, Drawings, LabelFiles
 from cpn_tf.core.detections import Detections
-from cpn_tf.core.drawing import is_drawing
-from cpn_tf.core.files import list_images
 from cpn_tf.errors import InputError
+from cpn_tf.images.pages import Page
+from cpn_tf.inference import ppocr
 from cpn_tf.inference.base import BaseDetector, check_settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="IMAGE|FOLDER|LIST.txt")
-    parser.add_argument("--threshold", type=float, help="lowest score; default: the model's own")
+    inputs.add_flags(parser)
     parser.add_argument("--max_detections", type=cli.positive_int, help="default: 1000000")
     parser.add_argument(
         "--level", choices=["char", "word", "line"], help="default: the model's own"
     )
+    parser.add_argument("--read", action="store_true", help="also read the text; extra: read")
     parser.add_argument("--output_dir", type=Path, help="also write annotated pictures here")
     parser.add_argument(
         "--output_format",
@@ -35,65 +35,45 @@ class Job:
 
     def __init__(self, options: argparse.Namespace) -> None:
         check_settings(options.threshold, options.max_detections)
-        self.options, self.output = options, None
-        self.pictures = [
-            name for entry in options.inputs for name in _expand(entry, options.output_dir)
-        ]
-        if options.output_dir:
-            paths = list(map(Path, self.pictures))
-            self.output = OutputFolder(options.output_dir, options.output_format, paths)
+        if options.read:
+            ppocr.require_installed()
+        self.options, self.names = options, inputs.expand(options.inputs, options.output_dir)
+        self.output: Drawings | LabelFiles | None = None
+        paths = list(map(Path, self.names))
+        if options.output_dir and options.output_format == "picture":
+            self.output = Drawings(options.output_dir, paths)
+        elif options.output_dir:
+            self.output = LabelFiles(options.output_dir, options.output_format, paths)
         elif options.output_format != "picture":
             raise InputError("--output_format needs --output_dir")
 
     def run(self, detector: BaseDetector) -> int:
-        """Prints a JSON line for each picture that can be read. Returns the exit status."""
+        """Prints a JSON line for each page that can be read. Returns the exit status."""
         options = self.options
-        futures = detector.submit(self.pictures, options.threshold, options.max_detections)
-        try:
-            pairs = zip(self.pictures, futures, strict=True)
-            successes = [self._report(picture, future, detector) for picture, future in pairs]
-        finally:
-            if self.output:
-                self.output.finish()
-        return 0 if all(successes) else 1
 
-    def _report(self, picture: str, future: Future[Detections], detector: BaseDetector) -> bool:
-        try:
-            found = future.result()
-            if self.options.level:
-                found = detector.at_level(found, self.options.level)
-            print(json.dumps({"image": picture, **found.to_dict()}), flush=True)
+        def find(page: Page) -> Detections:
+            found = detector.on_page(page, options.threshold, options.max_detections, options.read)
+            return detector.at_level(found, options.level) if options.level else found
+
+        status = inputs.process(self.names, find, self._report, detector.concurrency)
+        if isinstance(self.output, LabelFiles):
+            self.output.finish()
+        return status
+
+    def _report(self, name: str, results: Iterator[tuple[Page, Detections]]) -> None:
+        for page, found in results:
+            print_line({"image": name, **found.to_dict()}, go_on=bool(self.output))
             if found.truncated:
-                cli.say(f"{picture}: more was found than --max_detections allows")
+                cli.say(f"{name}: more was found than --max_detections allows")
             if self.output:
-                self.output.add(Path(picture), found)
-        except InputError as error:
-            cli.say(f"error: {error}")
-            return False
-        return True
+                self.output.add(Path(name), page, found)
 
 
-def _expand(entry: str, output_dir: Path | None) -> list[str]:
-    path = Path(entry)
-    if path.is_dir():
-        pictures = list_images(path)
-        if output_dir and path.resolve() in output_dir.resolve().parents:
-            pictures = [each for each in pictures if not is_drawing(each)]
-        names = list(map(str, pictures))
-    elif path.suffix.lower() == ".txt":
-        try:
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-        names = [_listed(line.strip().strip('"'), path) for line in lines if line.strip()]
-    else:
-        return [entry]
-    if not names:
-        raise InputError(f"{path}: holds no pictures")
-    return names
-
-
-def _listed(name: str, list_file: Path) -> str:
-    """A relative path starts at the list's folder or, if nothing is there, at the current one."""
-    beside = list_file.parent / name.replace("\\", "/")
-    return str(beside) if beside.exists() else name
+def print_line(result: dict[str, object], go_on: bool) -> None:
+    """With `go_on`, the command outlives its reader, as it has files to finish."""
+    try:
+        print(json.dumps(result), flush=True)
+    except BrokenPipeError:
+        if not go_on:
+            raise
+        cli.discard_output()

@@ -68,6 +68,9 @@ class Detections:
     quads: np.ndarray = dataclasses.field(default_factory=lambda: _FROM_BOXES)
     texts: np.ndarray | None = None  # [N] from `read`
     outlines: np.ndarray | None = None  # [N] objects: a curved word's or line's polygon, or None
+    page: int | None = None  # From 1, in a file that can hold pages.
+    # Of a PDF's page: pixel (x, y) is the point (a x + c y + e, b x + d y + f).
+    to_points: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.quads is _FROM_BOXES:
@@ -80,7 +83,9 @@ class Detections:
     def from_outputs(cls, row: Mapping[str, Any]) -> Self:
         """From one picture's row of the serving signature's outputs, padding and all."""
         count, (height, width) = int(row["num_detections"]), row["image_size"]
-        columns = {name: COLUMNS[name].array(row[name][:count]) for name in COLUMNS.keys() & row}
+        columns: dict[str, Any] = {
+            name: COLUMNS[name].array(row[name][:count]) for name in COLUMNS.keys() & row
+        }
         return cls(
             width=int(width), height=int(height), truncated=bool(row["truncated"]), **columns
         )
@@ -95,13 +100,14 @@ class Detections:
             self, **{name: values[rows] for name, values in self._columns().items()}
         )
 
-    def in_reading_order(self) -> Self:
-        """A model that does not number its boxes is read from the top, and then from the left."""
+    def reading_order(self) -> np.ndarray:
+        """The rows' positions. With no ids, they are read from the top and then from the left."""
         x, y = box_ops.centres(self.boxes).T
-        if self.word_ids is None and self.line_ids is None:
-            return self[np.lexsort([x, y])]
         known = [ids for ids in (self.char_ids, self.word_ids, self.line_ids) if ids is not None]
-        return self[np.lexsort([x + y, *known])]
+        return np.lexsort([x + y, *known] if known else [x, y])
+
+    def in_reading_order(self) -> Self:
+        return self[self.reading_order()]
 
     @property
     def text(self) -> str:
@@ -145,7 +151,8 @@ class Detections:
         rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
         size = {"width": self.width, "height": self.height}
         text = {} if self.texts is None else {"text": self.text}
-        return {**size, "truncated": self.truncated, **text, "detections": rows}
+        place = {key: value for key in ("page", "to_points") if (value := getattr(self, key))}
+        return {**place, **size, "truncated": self.truncated, **text, "detections": rows}
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: values for name in COLUMNS if (values := getattr(self, name)) is not None}
@@ -168,6 +175,8 @@ class Detections:
             quads=groups.quads,
             texts=rows._joined_texts(groups.members),
             outlines=groups.outlines,
+            page=self.page,
+            to_points=self.to_points,
             **ids,
         )
 

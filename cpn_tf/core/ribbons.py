@@ -50,6 +50,14 @@ class Ribbon:
         )
         return top + (down / self.size[1]).astype(np.float32)[..., None] * (bottom - top)
 
+    def outline(self, margins: np.ndarray) -> np.ndarray:
+        """Its polygon, grown by pixels along it and across it."""
+        along = np.r_[-margins[0], self._distances[1:-1], self.size[0] + margins[0]]
+        top, bottom = (
+            self._at(along, np.array(y)) for y in (-margins[1], self.size[1] + margins[1])
+        )
+        return np.concatenate([top, bottom[::-1]])
+
     def crop(self, pixels: np.ndarray, margin: float) -> np.ndarray:
         """Like `strip`, but upright text keeps its very pixels, up to the picture's edge."""
         box = box_ops.around([self.top, self.bottom])

@@ -1,6 +1,8 @@
 """Importing TensorFlow without its start-up messages."""
 
 import os
+import shutil
+import subprocess
 import sys
 
 
@@ -9,6 +11,7 @@ def import_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or it takes the whole GPU.
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     # Some messages are written before TensorFlow reads that setting.
     terminal = os.dup(2)
@@ -17,9 +20,22 @@ def import_tensorflow() -> None:
             os.dup2(sink.fileno() if quiet else terminal, 2)
             import tensorflow as tf
 
-            tf.config.list_physical_devices()
+            gpus = tf.config.list_physical_devices("GPU")
     finally:
         os.dup2(terminal, 2)
         os.close(terminal)
     if quiet:
         tf.get_logger().setLevel("ERROR")
+    if not gpus and has_nvidia_gpu():
+        print(
+            "This machine has a GPU that TensorFlow cannot use, so the CPU does the work. In"
+            ' cpn-tf\'s folder, run pip install ".[gpu]"; TF_CPP_MIN_LOG_LEVEL=0 shows the cause.',
+            file=sys.stderr,
+        )
+
+
+def has_nvidia_gpu() -> bool:
+    """One that the user has not hidden."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+        return False
+    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -28,7 +27,10 @@ class Mixture:
     ) -> None:
         self.sets, self._bounds = sets, np.cumsum(weights) / np.sum(weights)
         self._cache: dict[Path, np.ndarray] = {}
-        self._room, self._lock = cache_bytes, threading.Lock()
+        self._room = cache_bytes
+
+    def share_cache_among(self, copies: int) -> None:
+        self._room //= copies
 
     def choose_set(self, rng: np.random.Generator) -> Draw:
         """A function that draws pictures from one of the sets."""
@@ -48,7 +50,6 @@ class Mixture:
         return pixels, dataclasses.replace(sample.annotation, ignored_quads=everything)
 
     def _keep(self, path: Path, pixels: np.ndarray) -> None:
-        with self._lock:
-            if pixels.nbytes <= self._room and path not in self._cache:
-                self._cache[path] = pixels
-                self._room -= pixels.nbytes
+        if pixels.nbytes <= self._room:
+            self._cache[path] = pixels
+            self._room -= pixels.nbytes

@@ -1,11 +1,14 @@
 """Scores as a table and as plots."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 from tabulate import tabulate
+
+from cpn_tf.core.files import write_whole
 
 _COLUMNS = {
     "ap": "AP",
@@ -57,6 +60,10 @@ def table(scores: Mapping[str, Any]) -> str:
             if scores[key] is not None
         ),
     ]
+    if seen := scores.get("trained_on"):
+        parts.append(
+            f"The model was trained on {seen} of these pictures, so these scores flatter it."
+        )
     return "\n\n".join(parts)
 
 
@@ -76,4 +83,5 @@ def plot_recall(curves: Mapping[str, Recall], path: Path, title: str = "") -> No
         axes.grid(alpha=0.3)
     figure.legend(loc="outside right center")
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=100)
+    figure.savefig(buffer := io.BytesIO(), dpi=100, format="png")
+    write_whole(path, buffer.getvalue())

@@ -1,13 +1,18 @@
 """Running a detector over a labelled set and scoring it."""
 
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from cpn_tf.core.files import fingerprints
 from cpn_tf.evaluation import metrics
 from cpn_tf.inference.base import NO_LIMIT
 from cpn_tf.inference.detector import Detector
 from cpn_tf.labels.sample import LabelledSet
+from cpn_tf.models import catalogue
+from cpn_tf.models.trained import read_seen
 
 
 def evaluate(
@@ -25,3 +30,9 @@ def evaluate(
         for each, sample in zip(progress, data.samples, strict=True)
     ]
     return {"data": str(data.path), "level": data.level, **metrics.score(results, threshold)}
+
+
+def count_seen(model_folder: Path, data: LabelledSet) -> int:
+    """How many of the set's pictures the model is known to have been trained on."""
+    seen = np.r_[read_seen(model_folder), read_seen(model_folder / catalogue.EXPORT_EXTRAS)]
+    return int(np.isin(fingerprints(sample.image for sample in data.samples), seen).sum())

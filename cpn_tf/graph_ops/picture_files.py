@@ -1,17 +1,27 @@
-"""What the graph reads from a JPEG or PNG file itself. It follows the rules of `images.py`."""
+"""What the graph reads from a JPEG or PNG file itself. It follows the rules of `images`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from cpn_tf import images
+from cpn_tf.graph_ops.loops import concat_map
 
-_OTHER_FORMATS = {b"GIF8": "GIF", b"RIFF": "WebP", b"BM": "BMP", b"II*\0": "TIFF", b"MM\0*": "TIFF"}
-_START_OF_SCAN = b"\xff\xda"
+_OTHER_FORMATS = {
+    b"GIF8": "GIF",
+    b"RIFF": "WebP",
+    b"BM": "BMP",
+    b"II*\0": "TIFF",
+    b"MM\0*": "TIFF",
+    b"%PDF": "PDF",
+}
+_APP1, _START_OF_SCAN, _EXIF = 0xE1, 0xDA, b"Exif\0\0"
 _PNG_END = b"IEND\xaeB`\x82"
 _ORIENTATION_TAG = 0x0112
 _TIFF_BYTES = 1 << 16  # An EXIF block is never longer.
-_JPEG_HEADER_BYTES = 1 << 18
+_MAX_SEGMENTS = 10_000
+_STRIP_PIXELS = 1 << 21
 
 
 def require(condition: tf.Tensor, message: Any) -> Any:
@@ -64,14 +74,39 @@ def _has(data: tf.Tensor, marker: bytes) -> tf.Tensor:
 def orientation(data: tf.Tensor) -> tf.Tensor:
     """The EXIF orientation, 1 to 8; 1 if there is none."""
     is_jpeg = starts_with(data, images.JPEG_MAGIC)
-    header = tf.strings.substr(data, 0, tf.where(is_jpeg, _JPEG_HEADER_BYTES, -1))
-    end = tf.where(is_jpeg, _START_OF_SCAN, _PNG_END)  # Previews may follow, with their own EXIF.
-    header = _split_at(header, end)[0]
-    parts = _split_at(header, tf.where(is_jpeg, b"Exif\0\0", b"eXIf"))
-    has_exif = (tf.size(parts) > 1) & (
-        starts_with(parts[-1], b"II*\0") | starts_with(parts[-1], b"MM\0*")
+    block = tf.cond(is_jpeg, lambda: _jpeg_exif(data), lambda: _png_exif(data))
+    is_tiff = starts_with(block, b"II*\0") | starts_with(block, b"MM\0*")
+    return tf.cond(is_tiff, lambda: _tiff_orientation(block), lambda: tf.constant(1))
+
+
+def _jpeg_exif(data: tf.Tensor) -> tf.Tensor:
+    """Steps from segment to segment, as any may hold a thumbnail with markers of its own."""
+    size = tf.strings.length(data)
+
+    def text_at(position: tf.Tensor, length: int) -> tf.Tensor:
+        return tf.strings.substr(data, tf.minimum(position, size), length)
+
+    def step(position: tf.Tensor, _: tf.Tensor, __: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        start = tf.io.decode_raw(text_at(position, 4), tf.uint8, fixed_length=4)
+        lead, kind, high, low = tf.unstack(tf.cast(start, tf.int32), 4)
+        is_exif = (kind == _APP1) & (text_at(position + 4, len(_EXIF)) == _EXIF)
+        is_padding = (lead != 0xFF) | (kind == 0xFF)
+        is_over = ~is_padding & (is_exif | (kind == _START_OF_SCAN)) | (position >= size)
+        length = tf.where(is_padding, 1, 2 + 256 * high + low)
+        return position + tf.where(is_over, 0, length), is_over, is_exif
+
+    position, _, is_exif = tf.while_loop(
+        lambda _, is_over, __: ~is_over,
+        step,
+        (tf.constant(2), tf.constant(False), tf.constant(False)),
+        maximum_iterations=_MAX_SEGMENTS,
     )
-    return tf.cond(has_exif, lambda: _tiff_orientation(parts[-1]), lambda: tf.constant(1))
+    return tf.where(is_exif, text_at(position + 4 + len(_EXIF), _TIFF_BYTES), b"")
+
+
+def _png_exif(data: tf.Tensor) -> tf.Tensor:
+    parts = _split_at(_split_at(data, _PNG_END)[0], b"eXIf")  # Previews may follow the end.
+    return tf.where(tf.size(parts) > 1, parts[-1], b"")
 
 
 def _tiff_orientation(block: tf.Tensor) -> tf.Tensor:
@@ -105,23 +140,51 @@ def decode_jpeg(data: tf.Tensor, halvings: tf.Tensor) -> tf.Tensor:
 
 def decode_png(data: tf.Tensor) -> tf.Tensor:
     """RGB bytes, with any transparency laid on white, or on black under light ink."""
-    colour_type = tf.io.decode_raw(data, tf.uint8, fixed_length=26)[25]
+    depth, colour_type = tf.unstack(tf.io.decode_raw(data, tf.uint8, fixed_length=26)[24:], 2)
     has_alpha = (colour_type >= 4) | _has(_split_at(data, b"IDAT")[0], b"tRNS")
-    return tf.cond(
-        has_alpha, lambda: _flatten(tf.io.decode_png(data, 4)), lambda: tf.io.decode_png(data, 3)
+    return tf.switch_case(
+        tf.where(has_alpha, 2, tf.cast(depth == 16, tf.int32)),
+        [
+            lambda: tf.io.decode_png(data, 3),
+            lambda: _as_bytes(tf.io.decode_png(data, 3, tf.uint16)),
+            lambda: _flatten(tf.io.decode_png(data, 4)),
+        ],
     )
 
 
+def _by_strips(work: Callable[[tf.Tensor], Any], pixels: tf.Tensor) -> Any:
+    """Concatenates `work` of each strip, so that its wider numbers never fill the memory."""
+    rows = tf.maximum(1, _STRIP_PIXELS // tf.shape(pixels)[1])
+    count = (tf.shape(pixels)[0] + rows - 1) // rows
+    return concat_map(lambda index: work(pixels[index * rows : (index + 1) * rows]), count)
+
+
+def _map_colours(work: Callable[[tf.Tensor], tf.Tensor], pixels: tf.Tensor) -> tf.Tensor:
+    flat = _by_strips(lambda strip: tf.reshape(tf.cast(work(strip), tf.uint8), [-1]), pixels)
+    return tf.reshape(flat, [tf.shape(pixels)[0], tf.shape(pixels)[1], 3])
+
+
+def _as_bytes(deep: tf.Tensor) -> tf.Tensor:
+    whites = tf.constant(images.DEEP_WHITES, tf.float32)
+    white = tf.reduce_min(tf.where(whites >= tf.cast(tf.reduce_max(deep), tf.float32), whites, 1e9))
+    return _map_colours(lambda strip: tf.round(tf.cast(strip, tf.float32) * (255 / white)), deep)
+
+
 def _flatten(rgba: tf.Tensor) -> tf.Tensor:
-    rgb, alpha = rgba[..., :3], rgba[..., 3]
+    most = tf.reduce_max(_by_strips(lambda strip: tf.reduce_max(strip[..., 3])[None], rgba))
 
-    def blend() -> tf.Tensor:
-        is_ink = tf.cast(alpha > tf.reduce_max(alpha) // 2, tf.float32)
-        lightness = tf.reduce_sum(tf.cast(rgba[..., 1], tf.float32) * is_ink)
-        is_light = lightness > images.LIGHT_INK * tf.reduce_sum(is_ink)
-        opacity = tf.cast(alpha, tf.uint16)[..., None]
-        ground = tf.cast(tf.where(is_light, 0, 255), tf.uint16) * (255 - opacity) + 127
-        blended = tf.cast(rgb, tf.uint16) * opacity + ground
-        return tf.cast(tf.truncatediv(blended, 255), tf.uint8)
+    def excess(strip: tf.Tensor) -> tf.Tensor:
+        lightness = tf.cast(strip[..., 1], tf.float32) - images.LIGHT_INK
+        return tf.reduce_sum(lightness * tf.cast(strip[..., 3] > most // 2, tf.float32))[None]
 
-    return tf.cond(tf.reduce_min(alpha) == 255, lambda: rgb, blend)
+    ground = tf.cast(tf.where(tf.reduce_sum(_by_strips(excess, rgba)) > 0, 0, 255), tf.uint16)
+
+    def blend(strip: tf.Tensor) -> tf.Tensor:
+        def blended() -> tf.Tensor:
+            opacity = tf.cast(strip[..., 3:], tf.uint16)
+            total = tf.cast(strip[..., :3], tf.uint16) * opacity + (ground * (255 - opacity) + 127)
+            return tf.cast(tf.truncatediv(total, 255), tf.uint8)
+
+        return tf.cond(tf.reduce_min(strip[..., 3]) == 255, lambda: strip[..., :3], blended)
+
+    return _map_colours(blend, rgba)

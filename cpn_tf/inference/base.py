@@ -1,13 +1,17 @@
 """What the local detector and the REST client have in common. It needs no TensorFlow."""
 
+import dataclasses
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
+from cpn_tf.core.concurrency import in_order
 from cpn_tf.core.detections import Detections
 from cpn_tf.errors import CpnError, InputError
-from cpn_tf.images import ImageInput
+from cpn_tf.images import ImageInput, read_rgb
+from cpn_tf.images.pages import Page, read_pages
+from cpn_tf.inference import ppocr
+from cpn_tf.inference.reading import Recogniser, read_text
 
 USE_DEFAULT = -1  # As the graph's threshold or limit.
 NO_LIMIT = 2**31 - 1
@@ -24,7 +28,7 @@ class BaseDetector(ABC):
     def detect(
         self, image: ImageInput, threshold: float | None = None, max_detections: int | None = None
     ) -> Detections:
-        """Finds the text in a path, encoded bytes, a Pillow image or an RGB array.
+        """Finds the text in a path, encoded bytes, a binary file, a Pillow image or an RGB array.
 
         `threshold` is the lowest score to return; the model has its own default.
         """
@@ -47,13 +51,57 @@ class BaseDetector(ABC):
     ) -> Iterator[Future[Detections]]:
         """Like `detect_many`, with a future for each picture, so that one failure stops nothing."""
         settings = check_settings(threshold, max_detections)
-        pending: deque[Future[Detections]] = deque()
-        with ThreadPoolExecutor(self.concurrency) as pool:
-            for image in images:
-                pending.append(pool.submit(self._detect, image, *settings))
-                if len(pending) > self.concurrency:
-                    yield pending.popleft()
-            yield from pending
+        work = in_order(lambda image: self._detect(image, *settings), images, self.concurrency)
+        return (future for _, future in work)
+
+    def read(
+        self,
+        image: ImageInput,
+        threshold: float | None = None,
+        max_detections: int | None = None,
+        recogniser: Recogniser | None = None,
+    ) -> Detections:
+        """Like `detect`, with each box's text. The default recogniser needs the extra `read`.
+
+        >>> detector.read("sign.jpg").text
+        """
+        recogniser = recogniser or ppocr.recogniser()
+        if hasattr(image, "read"):  # It is needed twice, and may be a stream.
+            image = read_rgb(image)
+        found = self.detect(image, threshold, max_detections)
+        return read_text(found, read_rgb(image), recogniser).found
+
+    def detect_pages(
+        self,
+        source: ImageInput,
+        threshold: float | None = None,
+        max_detections: int | None = None,
+        read: bool | Recogniser = False,
+    ) -> Iterator[Detections]:
+        """A result for each page of a PDF or TIFF, or each frame, or the one picture.
+
+        `read` is True, or a recogniser, to read the text too.
+        """
+        check_settings(threshold, max_detections)
+
+        def find(page: Page) -> Detections:
+            return self.on_page(page, threshold, max_detections, read)
+
+        return (future.result() for _, future in in_order(find, read_pages(source), 1))
+
+    def on_page(
+        self,
+        page: Page,
+        threshold: float | None = None,
+        max_detections: int | None = None,
+        read: bool | Recogniser = False,
+    ) -> Detections:
+        """One result of `detect_pages`."""
+        if read:
+            found = self.read(page.image, threshold, max_detections, None if read is True else read)
+        else:
+            found = self.detect(page.image, threshold, max_detections)
+        return dataclasses.replace(found, page=page.number, to_points=page.to_points)
 
     def at_level(self, found: Detections, level: str) -> Detections:
         """`found` as characters, words or lines."""

@@ -25,7 +25,7 @@ def detect_in_strips(
             width, height = strips[index].shape[1], 0
         sheets[-1].append(index)
         height += len(strips[index])
-    results = {}
+    results: dict[int, Detections] = {}
     for indices in sheets:
         found = _detect_in_sheet(detector, [strips[index] for index in indices], threshold)
         results.update(zip(indices, found, strict=True))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.writing_systems import CHINESE, SCRIPTS
 from cpn_tf.labels.finder import folded
 from cpn_tf.labels.sample import Annotation, LabelledSet, Level, Sample
@@ -24,14 +24,13 @@ def is_run(annotation: Annotation) -> np.ndarray:
 def infer_level(samples: Sequence[Sample]) -> tuple[Level, str]:
     """The level, and the evidence for it."""
     everything = Annotation.join([sample.annotation for sample in samples])
-    is_long = is_run(everything)
-    if is_long.any() or (everything.texts != "").any():
-        evidence = "from their transcripts and class names"
-    else:
+    width, height = quad_ops.sizes(everything.quads).T
+    tallest = np.where(everything.labels == CHINESE, 1.9, 5)
+    is_unread = everything.texts == ""
+    is_long = is_run(everything) | is_unread & ((width > 1.6 * height) | (height > tallest * width))
+    evidence = "from their transcripts and class names"
+    if is_unread.any():
         evidence = "from their shapes; add :char, :word or :line to the path to say otherwise"
-        width, height = box_ops.sizes(everything.boxes).T
-        tallest = np.where(everything.labels == CHINESE, 1.9, 5)
-        is_long = (width > 1.6 * height) | (height > tallest * width)
     if is_long.sum() <= 0.3 * len(is_long):
         return "char", evidence
     has_lines = any("line" in name.lower() for name in set(everything.labels.tolist()))
@@ -50,6 +49,8 @@ def spelled_alike(sets: Sequence[LabelledSet], known: Iterable[str] = ()) -> lis
 
     def rename(sample: Sample) -> Sample:
         labels = np.array([renamed[label] for label in sample.annotation.labels], str)
-        return Sample(sample.image, dataclasses.replace(sample.annotation, labels=labels))
+        return dataclasses.replace(
+            sample, annotation=dataclasses.replace(sample.annotation, labels=labels)
+        )
 
     return [dataclasses.replace(each, samples=list(map(rename, each.samples))) for each in sets]

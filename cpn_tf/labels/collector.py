@@ -17,6 +17,8 @@ from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.core import writing_systems
+from cpn_tf.core.files import read_text
+from cpn_tf.labels import splits
 from cpn_tf.labels.finder import ImageFinder
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level, Sample
 
@@ -33,6 +35,7 @@ class Shape:
     ignore: bool = False
     word_id: int = NO_GROUP
     is_ordered: bool = False  # Its format starts a clockwise polygon at the text's top left.
+    box: Any = None  # The upright box, where that is tighter than the polygon's.
 
     def __post_init__(self) -> None:
         coordinates = np.asarray(self.points, np.float32)
@@ -45,8 +48,9 @@ class Collector:
     """Gathers a set's samples. `place` is where the reader is, for the error if it fails."""
 
     def __init__(self, path: Path, wanted: Level | None, frame: str | None) -> None:
-        self.is_whole_folder = path.is_dir()
-        self.folder = path if self.is_whole_folder else path.parent
+        self.yaml = path if path.suffix in (".yaml", ".yml") else None  # It describes a YOLO set.
+        self.is_whole_folder = path.is_dir() or bool(self.yaml)
+        self.folder = path if path.is_dir() else path.parent
         self.wanted, self.frame, self.place = wanted, frame, str(path)
         self.level: Level | None = None  # A reader sets it if its format tells.
         self.samples: dict[Path, Sample] = {}
@@ -59,7 +63,7 @@ class Collector:
 
     def text(self, file: Path) -> str:
         self.place = str(file)
-        return file.read_text(encoding="utf-8-sig")
+        return read_text(file)
 
     def lines(self, file: Path, keep_blank: bool = False) -> Iterator[str]:
         for number, line in enumerate(self.text(file).split("\n"), 1):
@@ -101,12 +105,15 @@ class Collector:
         stated_size: tuple[Any, Any] = (None, None),
         frame: str | None = None,
         relative: bool = False,
+        split: str = splits.UNSTATED,
     ) -> None:
         """Adds one picture's shapes, in pixels or, if `relative`, in shares of its size."""
         if picture is None:
             self.note("labels left out because their picture is missing")
             return
-        boxes = box_ops.as_boxes([box_ops.around(shape.points) for shape in shapes])
+        boxes = box_ops.as_boxes(
+            [box_ops.around(shape.points if shape.box is None else shape.box) for shape in shapes]
+        )
         if self.folder not in picture.parents:
             self.note(f"pictures found outside {self.folder}")
         stored, orientation = images.read_geometry(picture)
@@ -132,15 +139,19 @@ class Collector:
             )
         turn = orientation if frame == "stored" else 1
         polygons = [box_ops.to_upright(shape.points * scale, stored, turn) for shape in shapes]
-        annotation = self.repaired(_annotation(shapes, polygons), upright)
-        self.add_checked(picture, annotation)
+        corners = box_ops.to_upright(box_ops.corners(boxes) * scale, stored, turn)
+        annotation = self.repaired(_annotation(shapes, quad_ops.bounds(corners), polygons), upright)
+        self.add_checked(picture, annotation, split)
 
-    def add_checked(self, picture: Path, annotation: Annotation) -> None:
+    def add_checked(self, picture: Path, annotation: Annotation, split: str = "") -> None:
+        """Where the labels state no `split`, the picture's folders may."""
+        if not split and picture.is_relative_to(self.folder):
+            split = splits.named_by(picture.relative_to(self.folder).parts[:-1])
         if picture in self.samples and len(self.samples[picture].annotation):
             if not len(annotation):
                 return
             raise ValueError(f"{picture} is labelled twice; give the one label file to use")
-        self.samples[picture] = Sample(picture, annotation)
+        self.samples[picture] = Sample(picture, annotation, split)
 
     def repaired(self, text: Annotation, size: tuple[int, int]) -> Annotation:
         """With its boxes cut to the picture, and without those that this leaves empty."""
@@ -160,13 +171,15 @@ class Collector:
         ]
 
 
-def _annotation(shapes: Sequence[Shape], polygons: Sequence[np.ndarray]) -> Annotation:
+def _annotation(
+    shapes: Sequence[Shape], boxes: np.ndarray, polygons: Sequence[np.ndarray]
+) -> Annotation:
     pairs = [
         (np.ascontiguousarray(polygon, np.float32), shape.is_ordered)
         for polygon, shape in zip(polygons, shapes, strict=True)
     ]
     annotation = Annotation.of(
-        [box_ops.around(polygon) for polygon in polygons],
+        boxes,
         [shape.label.strip() or writing_systems.script_of_text(shape.text) for shape in shapes],
         [shape.text for shape in shapes],
         [shape.word_id for shape in shapes],

@@ -7,8 +7,6 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-import orjson
-
 from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core.files import atomically
@@ -22,7 +20,7 @@ FILE_NAME = "labels.jsonl"
 def read(files: list[Path], into: Collector) -> None:
     for file in files:
         for line in into.lines(file):
-            columns = orjson.loads(line)
+            columns = json.loads(line)
             picture, annotation = file.parent / columns.pop("image"), Annotation.of(**columns)
             lengths = {len(getattr(annotation, name)) for name in PER_BOX}
             if len(lengths) > 1 or not (box_ops.sizes(annotation.boxes) > 0).all():
@@ -38,7 +36,8 @@ def to_line(image: str, annotation: Annotation) -> str:
         name: (values.astype(float).round(2) if values.dtype.kind == "f" else values).tolist()
         for name, values in (columns | {"ignored": annotation.ignored_quads}).items()
     }
-    return json.dumps({"image": image, **lists}, ensure_ascii=False, separators=(",", ":"))
+    line = json.dumps({"image": image, **lists}, ensure_ascii=False, separators=(",", ":"))
+    return line.encode(errors="backslashreplace").decode()  # Escapes a name that is not UTF-8.
 
 
 def require_unused(folder: Path) -> None:

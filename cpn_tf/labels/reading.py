@@ -14,7 +14,7 @@ from yaml import YAMLError
 
 from cpn_tf.core.files import list_files, list_images
 from cpn_tf.errors import InputError
-from cpn_tf.labels import classes, native, tool_formats
+from cpn_tf.labels import classes, native, tool_formats, yolo
 from cpn_tf.labels import research_formats as research
 from cpn_tf.labels.collector import FRAMES, Collector
 from cpn_tf.labels.sample import LEVELS, NO_GROUP, Annotation, LabelledSet, Level, Sample
@@ -38,7 +38,10 @@ def _line(pattern: str) -> str:
 
 
 _FORMATS = (
-    _Format("cpn-tf", ".jsonl", r'^\{"image":.*"ignored":', native.read, "char"),
+    _Format("cpn-tf", ".jsonl", r'(?m)^\s*\{(?=.*"image"\s*:).*"boxes"\s*:', native.read, "char"),
+    _Format("RCTW", ".txt", _line(research.RCTW_LINE.pattern), research.read_rctw, "line"),
+    _Format("CTW1500", ".txt", _line(research.CTW_1500_LINE.pattern),
+            research.read_ctw_1500, "line"),
     _Format("ICDAR 2013 characters", ".txt", _line(research.ICDAR_2013_CHAR.pattern),
             research.read_icdar_2013_chars, "char"),
     _Format("ICDAR 2015", ".txt", _line(research.ICDAR_2015_WORD.pattern),
@@ -52,8 +55,7 @@ _FORMATS = (
     _Format("LabelMe", ".json", r'"shapes"\s*:', tool_formats.read_labelme),
     _Format("COCO", ".json", r'"(annotations|images)"\s*:\s*\[', tool_formats.read_coco),
     _Format("Pascal VOC", ".xml", r"<annotation[\s>]", tool_formats.read_voc),
-    _Format("YOLO", ".txt", _line(r"\d+(\.0*)?([ \t]+-?[\d.][\d.eE+-]*){4,}"),
-            tool_formats.read_yolo),
+    _Format("YOLO", ".txt", _line(r"\d+(\.0*)?([ \t]+-?[\d.][\d.eE+-]*){4,}"), yolo.read),
 )  # fmt: skip
 _SNIFFED_CHARACTERS = 4_000_000
 LEVEL_NOUNS = {"char": "character", "word": "word", "line": "line"}
@@ -97,15 +99,13 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
     spec = spec if isinstance(spec, DataSpec) else DataSpec.parse(str(spec))
     if not spec.path.exists():
         raise InputError(f"{spec.path}: no such file or folder")
-    path = spec.path.parent if spec.path.suffix in (".yaml", ".yml") else spec.path  # As for YOLO.
-    into = Collector(path, wanted, spec.frame)
+    into = Collector(spec.path, wanted, spec.frame)
+    path = into.folder if into.yaml else spec.path
     try:
         label_format, files = _recognise(path, into)
         label_format.read(files, into)
     except InputError:
         raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{into.place}: not UTF-8 text; save it as UTF-8") from error
     except KeyError as error:
         raise InputError(f"{into.place}: {error} is missing") from error
     except (ValueError, LookupError, TypeError, AttributeError, ParseError, YAMLError) as error:
@@ -128,7 +128,10 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
             if count := sum(map(np.count_nonzero, runs)):
                 problems.append(f"words and lines among the characters, made don't-care: {count}")
                 pairs = zip(samples, runs, strict=True)
-                samples = [Sample(each.image, each.annotation.ignoring(run)) for each, run in pairs]
+                samples = [
+                    dataclasses.replace(each, annotation=each.annotation.ignoring(run))
+                    for each, run in pairs
+                ]
     found = LabelledSet(
         path, label_format.name, level, samples, label_format.name != "SVT", problems
     )
@@ -151,7 +154,10 @@ def read_set_at(spec: DataSpec | str | Path, level: Level) -> LabelledSet:
             f"{found.path}: holds character boxes, and {level}s are needed. Add :{level} to the"
             f" path if each box really is a {level}"
         )
-    samples = [Sample(sample.image, sample.annotation.grouped(level)) for sample in found.samples]
+    samples = [
+        dataclasses.replace(each, annotation=each.annotation.grouped(level))
+        for each in found.samples
+    ]
     return dataclasses.replace(found, level=level, samples=samples)
 
 
@@ -183,7 +189,7 @@ def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
         ),
     )
     for file, found in formats.items():
-        if found and found is not chosen and found.level == chosen.level:
+        if found and found is not chosen and (found.level == "char") == (chosen.level == "char"):
             into.place = str(file)
             into.note(f"{found.name} files left out beside the {chosen.name} ones")
     # An empty or damaged file has no signature. Beside the others and named as a picture is, it
@@ -203,7 +209,8 @@ def _recognise(path: Path, into: Collector) -> tuple[_Format, list[Path]]:
 
 
 def _format_of(file: Path) -> _Format | None:
-    with file.open(encoding="utf-8-sig", errors="replace") as opened:
-        text = opened.read(_SNIFFED_CHARACTERS)
+    with file.open(encoding="utf-8-sig", errors="ignore") as opened:
+        # Without its zeros, a UTF-16 file is recognised, and so refused and not passed over.
+        text = opened.read(_SNIFFED_CHARACTERS).replace("\0", "").replace("\r", "")
     candidates = (found for found in _FORMATS if found.suffix == file.suffix.lower())
     return next((found for found in candidates if re.search(found.signature, text)), None)

@@ -12,7 +12,13 @@ _NUMBER = r"(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)"
 _GAP = r"(?:\s*,\s*|\s+)"
 ICDAR_2013_CHAR = re.compile(r"(#?)\s*" + (_NUMBER + _GAP) * 9 + r'"(.*)"')
 ICDAR_2013_WORD = re.compile((_NUMBER + _GAP) * 4 + r'"(.*)"')
-ICDAR_2015_WORD = re.compile((_NUMBER + r"\s*,\s*") * 8 + r"(.*)")
+_QUAD = (_NUMBER + r"\s*,\s*") * 8
+ICDAR_2015_WORD = re.compile(_QUAD + r"(.*)")
+_LANGUAGES = "Arabic|Bangla|Chinese|Hindi|Japanese|Korean|Latin|Mixed|None|null|Symbols"
+RCTW_LINE = re.compile(_QUAD + r'([01])\s*,\s*"(.*)"')
+CTW_1500_LINE = re.compile(r"((?:-?[\d.]+,){12,})####(.*)")
+_MLT_TEXT = re.compile(rf"(?:{_LANGUAGES}),(.*)")
+_MORE_POINTS = re.compile(r"(?:-?[\d.]+,){4}")
 MSRA_LINE = re.compile(r"\s+".join([_NUMBER] * 7))
 _DONT_CARE = "###"
 _INCLUSIVE = np.array([0, 0, 1, 1])  # ICDAR 2013's far corner is the last pixel of the box.
@@ -54,13 +60,42 @@ def read_icdar_2013_words(files: list[Path], into: Collector) -> None:
 
 
 def read_icdar_2015(files: list[Path], into: Collector) -> None:
+    """Also ICDAR's multilingual sets, where every transcript starts with its language."""
+    layout = "x1,y1,x2,y2,x3,y3,x4,y4,text"
+    rows = {
+        file: [_fields(ICDAR_2015_WORD, line, layout) for line in into.lines(file)]
+        for file in files
+    }
+    texts = [fields[-1] for each in rows.values() for fields in each]
+    if all(map(_MORE_POINTS.match, texts)):
+        raise ValueError(f"expected `{layout}`, but every line has more numbers than that")
+    is_mlt = all(map(_MLT_TEXT.fullmatch, texts))
+    for file, each in rows.items():
+        into.place = str(file)
+        shapes = [
+            _word(numbers, text.partition(",")[2] if is_mlt else text) for *numbers, text in each
+        ]
+        into.add(into.finder.own_picture(file), shapes)
+
+
+def read_rctw(files: list[Path], into: Collector) -> None:
     for file in files:
         shapes = []
         for line in into.lines(file):
-            *numbers, text = _fields(ICDAR_2015_WORD, line, "x1,y1,x2,y2,x3,y3,x4,y4,text")
-            ignore = _DONT_CARE in text.split(",")
-            shapes.append(Shape(numbers, text=text, ignore=ignore, is_ordered=True))
+            *numbers, difficult, text = _fields(RCTW_LINE, line, 'x1,y1,...,x4,y4,difficult,"text"')
+            shapes.append(_word(numbers, text, difficult == "1"))
         into.add(into.finder.own_picture(file), shapes)
+
+
+def read_ctw_1500(files: list[Path], into: Collector) -> None:
+    for file in files:
+        rows = (_fields(CTW_1500_LINE, line, "x1,y1,...,####text") for line in into.lines(file))
+        shapes = [_word(numbers.split(",")[:-1], text) for numbers, text in rows]
+        into.add(into.finder.own_picture(file), shapes)
+
+
+def _word(numbers: list[str], text: str, difficult: bool = False) -> Shape:
+    return Shape(numbers, text=text, ignore=difficult or text == _DONT_CARE, is_ordered=True)
 
 
 def read_msra_td500(files: list[Path], into: Collector) -> None:

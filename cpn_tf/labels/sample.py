@@ -132,6 +132,7 @@ class Annotation:
 class Sample:
     image: Path
     annotation: Annotation
+    split: str = ""  # As in `splits`, where the set states it.
 
 
 @dataclass(frozen=True)

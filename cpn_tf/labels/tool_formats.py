@@ -1,17 +1,23 @@
-"""Readers for what labelling tools save: COCO, Pascal VOC, YOLO, LabelMe and PPOCRLabel."""
+"""Readers for what labelling tools save: COCO, Pascal VOC, LabelMe and PPOCRLabel."""
 
+import base64
+import hashlib
 import json
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.files import cache_folder, write_whole
 from cpn_tf.core.writing_systems import CHINESE, script_of_text
+from cpn_tf.images import JPEG_MAGIC
+from cpn_tf.labels import splits
 from cpn_tf.labels.collector import Collector, Shape
 
+ORDERED_QUADS = "quads_start_at_top_left"  # A key of the files that we write; tools pass over it.
+_NOT_READ = {"TEMPORARY", "NULL", "待识别", "无法识别"}  # PPOCRLabel's stand-ins for a transcript.
 _AI_CUP_CHARACTERS = {1, 4}  # A character of a Chinese string, and a lone one.
 _AI_CUP_STRINGS = {0, 2, 3, 4}  # Chinese, English or number, mixed, and lone.
 _AI_CUP_GROUPS = {0, 1, 2, 3, 4, 5, 255}
@@ -29,22 +35,35 @@ def read_coco(files: list[Path], into: Collector) -> None:
                 if item[key] not in known:
                     raise ValueError(f"{key} {item[key]!r} is not listed in the file")
             attributes = item.get("attributes") or {}
+            box = None
             if item.get("bbox"):
                 x, y, width, height = map(float, item["bbox"])
                 angle = math.radians(attributes.get("rotation", 0))
                 points = box_ops.turned_corners([x, y, x + width, y + height], angle)
+                if document.get(ORDERED_QUADS) and np.shape(item.get("segmentation")) == (1, 8):
+                    points, box = item["segmentation"], points
             else:
                 points = np.concatenate(item["segmentation"])
             text = str(item.get("text") or attributes.get("text") or "")
             ignore = any(int(item.get(flag) or 0) for flag in ("iscrowd", "ignore"))
-            shapes[item["image_id"]].append(Shape(points, names[item["category_id"]], text, ignore))
+            label = names[item["category_id"]]
+            shape = Shape(points, label, text, ignore, is_ordered=box is not None, box=box)
+            shapes[item["image_id"]].append(shape)
         for entry in into.each(file, "image", document["images"]):
             picture = into.finder.listed_picture(file, entry["file_name"])
             size = entry.get("width"), entry.get("height")
-            into.add(picture, shapes[entry["id"]], size, entry.get("frame"))
+            into.add(
+                picture, shapes[entry["id"]], size, entry.get("frame"), split=_split_of(file, into)
+            )
+
+
+def _split_of(list_file: Path, into: Collector) -> str:
+    return splits.named_by(list_file.relative_to(into.folder).parts)
 
 
 def read_voc(files: list[Path], into: Collector) -> None:
+    """Coordinates are taken as pixel edges from 0, as LabelImg, CVAT and Roboflow write them."""
+    lists = {folder: splits.of_voc(folder) for folder in {file.parent for file in files}}
     for file in files:
         root, shapes = into.xml(file), []
         for item in into.each(file, "object", root.findall("object")):
@@ -57,50 +76,8 @@ def read_voc(files: list[Path], into: Collector) -> None:
             )
         picture = into.finder.own_picture(file, root.findtext("filename", ""))
         size = root.findtext("size/width"), root.findtext("size/height")
-        into.add(picture, shapes, size, root.findtext("size/frame"))
-
-
-def read_yolo(files: list[Path], into: Collector) -> None:
-    names: dict[Path, dict[int, str]] = {}
-    for file in files:
-        if file.parent not in names:
-            names[file.parent] = _yolo_names(file.parent, into)
-        shapes, known = [], names[file.parent]
-        for line in into.lines(file):
-            index, *values = map(float, line.split())
-            if len(values) < 4 or len(values) % 2 or max(map(abs, values)) > 1.5:
-                raise ValueError(
-                    f"expected `class cx cy w h` or a polygon, 0 to 1, got `{line[:80]}`"
-                )
-            if known and index not in known:
-                raise ValueError(f"class {index:g} is not among the {len(known)} class names")
-            points = np.array(values)
-            if len(values) == 4:
-                points = box_ops.from_centres(points[:2], points[2:])
-            shapes.append(Shape(points, known.get(int(index), f"{index:g}")))
-        into.add(into.finder.own_picture(file), shapes, relative=True)
-    # YOLO marks a picture with no objects by giving it no file.
-    folders = {picture.parent for picture in into.samples}
-    for picture in into.finder.pictures if into.is_whole_folder else ():
-        if picture.parent in folders and picture not in into.samples:
-            into.place = str(picture)
-            into.note("pictures with no label file, taken to have no text")
-            into.add(picture, [])
-
-
-def _yolo_names(folder: Path, into: Collector) -> dict[int, str]:
-    for place in folder, *folder.absolute().parents[:2]:
-        for file in sorted([*place.glob("*.yaml"), *place.glob("*.yml")]):
-            document = yaml.load(into.text(file), yaml.BaseLoader)  # Keeps a class "No" as text.
-            if isinstance(document, dict) and (names := document.get("names")):
-                pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(index): name for index, name in pairs}
-        for file in sorted(place.iterdir()):
-            if file.name.lower() == "classes.txt" or file.suffix in (".names", ".labels"):
-                return dict(enumerate(into.lines(file)))
-    into.place = str(folder)
-    into.note("folders with no data.yaml or classes.txt, whose classes are named by number")
-    return {}
+        split = lists[file.parent].get(file.stem, splits.UNSTATED)
+        into.add(picture, shapes, size, root.findtext("size/frame"), split=split)
 
 
 def read_labelme(files: list[Path], into: Collector) -> None:
@@ -125,10 +102,28 @@ def read_labelme(files: list[Path], into: Collector) -> None:
                     diameter = np.full(2, 2 * math.dist(*points))
                     points = box_ops.from_centres(np.array(points[0]), diameter)
                 label, text = str(item["label"]), item.get("description") or ""
-                shapes.append(Shape(points, label, text, ignore=label == "###"))
+                is_ordered = bool(document.get(ORDERED_QUADS))
+                shapes.append(Shape(points, label, text, label == "###", is_ordered=is_ordered))
         picture = into.finder.own_picture(file, document.get("imagePath") or "")
+        if document.get("imageData") and not (picture and picture.parent == file.parent):
+            picture = _embedded(file, document["imageData"], picture)
         size = document.get("imageWidth"), document.get("imageHeight")
-        into.add(picture, shapes, size, frame="upright")  # LabelMe turns photos as it opens them.
+        split = splits.named_by(file.relative_to(into.folder).parts[:-1])
+        # LabelMe turns photos as it opens them.
+        into.add(picture, shapes, size, frame="upright", split=split)
+
+
+def _embedded(file: Path, data: str, namesake: Path | None) -> Path:
+    """A file with the picture that LabelMe stored in the labels."""
+    picture = base64.b64decode(data)
+    if namesake and namesake.read_bytes() == picture:
+        return namesake
+    suffix = ".jpg" if picture.startswith(JPEG_MAGIC) else ".png"
+    folder = hashlib.sha256(bytes(file.resolve()) + picture).hexdigest()[:20]
+    path = cache_folder("embedded") / folder / (file.stem + suffix)
+    if not path.exists():
+        write_whole(path, picture)
+    return path
 
 
 def _is_ai_cup(shapes: list[dict[str, Any]]) -> bool:
@@ -162,10 +157,11 @@ def read_ppocrlabel(files: list[Path], into: Collector) -> None:
             shapes = [
                 Shape(
                     item["points"],
-                    text=item["transcription"],
-                    ignore=bool(item.get("difficult")) or item["transcription"] == "###",
+                    text="" if item["transcription"] in _NOT_READ else item["transcription"],
+                    ignore=bool(item.get("difficult")) or item["transcription"] in ("###", "*"),
                     is_ordered=True,
                 )
                 for item in json.loads(items)
             ]
-            into.add(into.finder.listed_picture(file, name), shapes)
+            picture = into.finder.listed_picture(file, name)
+            into.add(picture, shapes, frame="upright", split=_split_of(file, into))

@@ -1,29 +1,35 @@
 """Detections as label files that labelling tools open, for pre-labelling."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.detections import Detections
+from cpn_tf.labels.tool_formats import ORDERED_QUADS
 
 COCO_FILE = "annotations.json"
 # Our reader needs this to place labels on an EXIF-rotated photo; tools pass over it.
 _FRAME = "upright"
+_LEVEL = math.cos(math.radians(5))
 
 
 def labelme(name: str, found: Detections) -> str:
+    """Level text is a rectangle, which is easier to correct than a polygon."""
+    is_level = quad_ops.directions_of(found.quads)[:, 0] > _LEVEL
     shapes: list[dict[str, Any]] = [
         {
             "label": item["label"],
-            "points": [item["box"][:2], item["box"][2:]],
+            "points": [item["box"][:2], item["box"][2:]] if level else item["quad"],
             "group_id": None,
-            "shape_type": "rectangle",
+            "description": item.get("text", ""),
+            "shape_type": "rectangle" if level else "polygon",
             "flags": {},
         }
-        for item in found.to_dict()["detections"]
+        for item, level in zip(found.to_dict()["detections"], is_level, strict=True)
     ]
     document: dict[str, Any] = {
         "version": "5.0.1",
@@ -33,6 +39,7 @@ def labelme(name: str, found: Detections) -> str:
         "imageData": None,
         "imageHeight": found.height,
         "imageWidth": found.width,
+        ORDERED_QUADS: True,
     }
     return json.dumps(document, ensure_ascii=False, indent=1)
 
@@ -58,15 +65,16 @@ def coco(results: Mapping[Path, Detections]) -> str:
 
     def annotations() -> Iterator[dict[str, Any]]:
         for image_id, found in enumerate(results.values(), 1):
-            for box, score, label in zip(found.boxes, found.scores, found.labels, strict=True):
+            for row in found.to_dict()["detections"]:
+                x1, y1, x2, y2 = row["box"]
                 yield {
                     "image_id": image_id,
-                    "category_id": classes.index(label) + 1,
-                    "bbox": [round(float(value), 2) for value in (*box[:2], *box_ops.sizes(box))],
-                    "area": round(float(box_ops.areas(box)), 2),
+                    "category_id": classes.index(row["label"]) + 1,
+                    "bbox": [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)],
+                    "area": round((x2 - x1) * (y2 - y1), 2),
                     "iscrowd": 0,
-                    "segmentation": [],
-                    "score": round(float(score), 4),
+                    "segmentation": [[value for corner in row["quad"] for value in corner]],
+                    **{key: row[key] for key in ("score", "text") if key in row},
                 }
 
     pictures = [
@@ -80,6 +88,7 @@ def coco(results: Mapping[Path, Detections]) -> str:
     ]
     document = {
         "info": {},
+        ORDERED_QUADS: True,
         "images": _numbered(pictures),
         "annotations": _numbered(annotations()),
         "categories": _numbered({"name": name} for name in classes),

@@ -21,7 +21,9 @@ DESCRIPTION_FILE, WEIGHTS_FILE, SAVED_MODEL_FILE = (
     "weights.safetensors",
     "saved_model.pb",
 )
-EXPORT_DESCRIPTION = "assets.extra/model.json"
+SEEN_FILE = "trained_on.safetensors"
+EXPORT_EXTRAS = "assets.extra"
+EXPORT_DESCRIPTION = f"{EXPORT_EXTRAS}/{DESCRIPTION_FILE}"
 _SHIPPED = Path(__file__).parents[1] / "weights"
 
 

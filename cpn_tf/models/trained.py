@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from cpn_tf.core import options
-from cpn_tf.core.files import atomically
+from cpn_tf.core.files import write_whole
 from cpn_tf.errors import InputError
 from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture
@@ -23,8 +23,7 @@ _FLOAT16_MAX = np.finfo(np.float16).max
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    with atomically(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays))
+    write_whole(path, safetensors.numpy.save(arrays))
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -32,6 +31,11 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return safetensors.numpy.load_file(path)
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: cannot be read as safetensors: {error}") from error
+
+
+def read_seen(folder: Path) -> np.ndarray:
+    path = folder / catalogue.SEEN_FILE
+    return read_arrays(path)["fingerprints"] if path.exists() else np.zeros(0, np.int64)
 
 
 def assign(variables: dict[str, Any], arrays: dict[str, np.ndarray], source: object) -> None:
@@ -56,6 +60,8 @@ class TrainedModel:
     weights: dict[str, np.ndarray]
     threshold: float  # The default: the score that gave the best F1 on held-out pictures.
     source: str = "the model"
+    # The fingerprints of the pictures that it was trained on, where they are known.
+    seen: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -82,7 +88,7 @@ class TrainedModel:
             weights |= {
                 n: w.numpy() for n, w in fresh if n.startswith(architecture.format_2_layers)
             }
-        return cls(architecture, weights, threshold, str(source))
+        return cls(architecture, weights, threshold, str(source), read_seen(folder))
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -101,8 +107,15 @@ class TrainedModel:
             for name, array in self.weights.items()
         }
         write_arrays(folder / catalogue.WEIGHTS_FILE, weights)
-        with atomically(folder / catalogue.DESCRIPTION_FILE) as draft:
-            draft.write_text(json.dumps(self.describe(), indent=2) + "\n")
+        self.save_description(folder)
+
+    def save_description(self, folder: Path) -> None:
+        """All but the weights."""
+        if len(self.seen):
+            write_arrays(folder / catalogue.SEEN_FILE, {"fingerprints": self.seen})
+        write_whole(
+            folder / catalogue.DESCRIPTION_FILE, json.dumps(self.describe(), indent=2) + "\n"
+        )
 
     def network(self) -> keras.Model:
         """A float32 network with these weights, whatever precision training used."""

@@ -55,7 +55,7 @@ def blend(pixels: np.ndarray, colour: np.ndarray, mask: np.ndarray) -> None:
 
 class Canvas:
     def __init__(self, pixels: np.ndarray) -> None:
-        self.pixels = np.array(pixels, np.uint8, order="C")
+        self.pixels: np.ndarray = np.array(pixels, np.uint8, order="C")
         self._taken: list[np.ndarray] = []
         self._characters: list[str] = []
         self._hulls: list[np.ndarray] = []

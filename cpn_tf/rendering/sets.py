@@ -9,9 +9,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
+from cpn_tf import images
 from cpn_tf.errors import InputError
 from cpn_tf.labels import native
 from cpn_tf.labels.sample import Annotation
@@ -78,5 +78,5 @@ class Renderer:
         pixels, annotation = self.render(index)
         name = f"images/{index:06}.jpg"
         quality = int(np.random.default_rng([self.seed, index, 1]).triangular(30, 92, 97))
-        Image.fromarray(pixels).save(folder / name, quality=quality)
+        (folder / name).write_bytes(images.encode(pixels, "JPEG", quality=quality))
         return native.to_line(name, annotation)

@@ -1,7 +1,6 @@
 """Writing a model as the next numbered SavedModel."""
 
 import errno
-import json
 import tempfile
 from pathlib import Path
 
@@ -22,8 +21,7 @@ def export(model: TrainedModel, export_dir: Path) -> Path:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=export_dir) as scratch:
         draft = Path(scratch, "export")  # Not `scratch` itself, which only its owner may read.
         tf.saved_model.save(module, str(draft), build_signatures(module.detect))
-        (description := draft / catalogue.EXPORT_DESCRIPTION).parent.mkdir()
-        description.write_text(json.dumps(model.describe(), indent=2))
+        model.save_description(draft / catalogue.EXPORT_EXTRAS)
         warmup.write(draft)
         while True:
             versions = catalogue.versions_in(export_dir)

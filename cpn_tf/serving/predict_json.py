@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from cpn_tf.serving.status import ServingError
 
+_MAX_RANK = 16
+
 
 def _bad(message: str) -> ServingError:
     return ServingError(message, 400)
@@ -82,15 +84,21 @@ def _is_named(value: Any) -> bool:
 
 def _tensor(name: str, nested: Any, dtype: tf.DType) -> np.ndarray:
     try:
+        items = np.array(nested, object)
+        if items.ndim > _MAX_RANK:
+            raise ValueError("the lists are nested too deeply")
         if dtype == tf.string:
-            items = np.array(nested, object)
             return np.array([_bytes(item) for item in items.flat], object).reshape(items.shape)
-        array = np.array(nested)
-        if array.size and array.dtype.kind not in (
-            "if" if dtype.is_floating else "b" if dtype.is_bool else "i"
-        ):
-            raise ValueError(f"JSON Value is not of expected type: {dtype.name}")
-        return array.astype(dtype.as_numpy_dtype)
+        allowed = {int, float} if dtype.is_floating else {bool} if dtype.is_bool else {int}
+        if not set(map(type, items.flat)) <= allowed:
+            raise TypeError(f"JSON Value is not of expected type: {dtype.name}")
+        # TF Serving reads narrow integers as int32, and then lets them wrap.
+        is_narrow = dtype.is_integer and dtype.size < 4
+        return items.astype(np.int32 if is_narrow else dtype.as_numpy_dtype).astype(
+            dtype.as_numpy_dtype
+        )
+    except OverflowError:
+        raise _bad(f"Failed to process input {name}: not of expected type: {dtype.name}") from None
     except (ValueError, TypeError) as error:
         raise _bad(f"Failed to process input {name}: {error}") from None
 
@@ -98,10 +106,14 @@ def _tensor(name: str, nested: Any, dtype: tf.DType) -> np.ndarray:
 def _bytes(value: Any) -> bytes:
     if isinstance(value, str):
         return value.encode()
-    if not isinstance(value, dict) or _is_named(value):
+    if not isinstance(value, dict) or _is_named(value) or not isinstance(value["b64"], str):
         raise ValueError('expected a string or {"b64": ...}, in lists of equal length')
     try:
         return base64.b64decode(value["b64"], validate=True)
+    except ValueError:
+        digits = "".join(value["b64"].split())  # TF Serving takes it wrapped or unpadded too.
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
     except ValueError:
         raise ValueError("Unable to base64 decode") from None
 

@@ -16,7 +16,7 @@ from cpn_tf.inference.base import USE_DEFAULT, BaseDetector
 from cpn_tf.inference.messages import cause_of
 from cpn_tf.serving.status import ServingError
 
-_RETRIED_STATUSES = (429, 503, 504)
+_RETRIED_STATUSES = (429, 503)  # Not 504: a picture that ran out of time would do so again.
 _ABOUT_THE_SERVER = (None, 401, 403, 404, 503)  # The next picture would fail too.
 _FIRST_PAUSE = 0.1  # Seconds before the first retry; each further one waits twice as long.
 
@@ -31,7 +31,7 @@ class Client(BaseDetector):
     >>> found = Client("http://localhost:8501", "cpn").detect("sign.jpg")
 
     `version` or `label` picks a version; the default is the highest. `timeout` is in seconds, for
-    each attempt. Only 429, 503, 504 and lost connections are retried.
+    each attempt. Only 429, 503 and lost connections are retried.
     """
 
     def __init__(

@@ -38,7 +38,7 @@ class Servable:
         }
 
     def input_dtypes(self, signature: str) -> dict[str, tf.DType]:
-        if signature not in self._signatures:
+        if signature not in self._signatures or not self._signatures[signature].inputs:
             raise ServingError(
                 f'Serving signature name: "{signature}" not found in signature def', 400
             )

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import functools
 import re
 import signal
 from collections.abc import Callable
@@ -9,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote
 
-from aiohttp import web
+import numpy as np
+from aiohttp import StreamReader, web
 
+from cpn_tf.serving.admission import Budget, largest_picture
 from cpn_tf.serving.predict_json import PredictRequest
 from cpn_tf.serving.servable import Servable
 from cpn_tf.serving.status import ServingError
@@ -20,13 +24,27 @@ _ROUTE = re.compile(
     r"/v1/models(?:/(?P<name>[^/:]+))?(?:/versions/(?P<version>\d{1,19})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>:predict|/metadata)?"
 )
-_THREADS = 4  # Requests in the graph at once, which bounds memory. Others wait their turn.
+_THREADS = 4  # Requests in the graph at once. Others wait their turn.
+_BODIES = 1.25  # Bodies in flight may add up to this many times the largest allowed.
+_PIXELS = 64_000_000  # In flight. A larger picture runs alone.
+_PATIENCE = 45.0  # Seconds that a request waits for room; less than the client's timeout.
+# An upload gets this long, and more for each byte that does arrive.
+_UPLOAD_SECONDS, _LEAST_BYTES_A_SECOND = 10.0, 20_000
+
+
+def _parse(servable: Servable, body: bytes) -> tuple[PredictRequest, dict[str, np.ndarray]]:
+    request = PredictRequest.parse(body)
+    inputs = request.tensors(servable.input_dtypes(request.signature))
+    return dataclasses.replace(request, payload=None), inputs
 
 
 class Server:
     def __init__(self, name: str, versions: Versions, max_body_bytes: int) -> None:
         self.name, self.versions, self.max_body_bytes = name, versions, max_body_bytes
         self._pool = ThreadPoolExecutor(_THREADS)
+        self._bytes = Budget(int(_BODIES * max_body_bytes), "bytes", _PATIENCE)
+        self._pixels = Budget(_PIXELS, "pixels", _PATIENCE)
+        self._uploads: set[StreamReader] = set()
 
     async def run(
         self, host: str, port: int, poll_seconds: float, say: Callable[[str], None]
@@ -48,6 +66,8 @@ class Server:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), poll_seconds)
         finally:
+            for upload in self._uploads:  # No more is read from now on, so it would never end.
+                upload.set_exception(ConnectionResetError())
             await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
@@ -66,27 +86,45 @@ class Server:
             return web.json_response(self._status(route))
         if route["action"] == "/metadata":
             return web.json_response(self._metadata(self._servable(route)))
-        body = await self._body(request)
-        reply = await asyncio.get_running_loop().run_in_executor(
-            self._pool, self._predict, route, body
+        return web.Response(
+            body=await self._predict(request, route), content_type="application/json"
         )
-        return web.Response(body=reply, content_type="application/json")
+
+    async def _predict(self, request: web.Request, route: re.Match[str]) -> bytes:
+        if (request.content_length or 0) > self.max_body_bytes:
+            raise self._too_large()
+        is_plain = request.content_length is not None and "Content-Encoding" not in request.headers
+        size = request.content_length or 0 if is_plain else self.max_body_bytes
+        in_pool = functools.partial(asyncio.get_running_loop().run_in_executor, self._pool)
+        async with self._bytes.holding(size):  # Until then, the body waits in the socket.
+            servable, body = self._servable(route), await self._body(request)
+            asked, inputs = await in_pool(_parse, servable, body)
+            del body
+            async with self._pixels.holding(largest_picture(inputs)):
+                return await in_pool(lambda: asked.reply(servable.predict(asked.signature, inputs)))
 
     async def _body(self, request: web.Request) -> bytes:
-        too_large = f"The request is larger than the limit of {self.max_body_bytes:,} bytes"
-        if (request.content_length or 0) > self.max_body_bytes:
-            raise ServingError(too_large, 413)
+        chunks: list[bytes] = []
+        size, deadline = 0, asyncio.get_running_loop().time() + _UPLOAD_SECONDS
+        self._uploads.add(request.content)
         try:
-            return await request.read()
-        except web.HTTPRequestEntityTooLarge:
-            raise ServingError(too_large, 413) from None
+            while True:
+                async with asyncio.timeout_at(deadline + size / _LEAST_BYTES_A_SECOND):
+                    if not (chunk := await request.content.readany()):
+                        return b"".join(chunks)
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > self.max_body_bytes:
+                    raise self._too_large()
         except web.RequestPayloadError:  # Damaged gzip, which TF Serving reads as empty.
             return b""
+        except (TimeoutError, ConnectionError):
+            raise ServingError("The upload stalled or was cut off", 408) from None
+        finally:
+            self._uploads.discard(request.content)
 
-    def _predict(self, route: re.Match[str], body: bytes) -> bytes:
-        servable, request = self._servable(route), PredictRequest.parse(body)
-        inputs = request.tensors(servable.input_dtypes(request.signature))
-        return request.reply(servable.predict(request.signature, inputs))
+    def _too_large(self) -> ServingError:
+        limit = self.max_body_bytes
+        return ServingError(f"The request is larger than the limit of {limit:,} bytes", 413)
 
     def _servable(self, route: re.Match[str]) -> Servable:
         name, version, current = unquote(route["name"]), route["version"], self.versions.current

@@ -66,7 +66,7 @@ def _batched(detect: Callable[[tf.Tensor], Outputs], count: tf.Tensor) -> Output
         outputs = detect(index)
         return {name: value if name in COLUMNS else value[None] for name, value in outputs.items()}
 
-    outputs = concat_map(rows, count)
+    outputs = concat_map(rows, count, parallel=1)  # So memory follows the largest picture.
     lengths = outputs["num_detections"]
     is_real = tf.sequence_mask(lengths, tf.maximum(0, tf.reduce_max(lengths)))
     # Row 0 of the padded table is the padding, and row i the batch's i-th box.

@@ -26,14 +26,16 @@ class Versions:
             raise InputError(f"{base_path}: {cause}")
 
     def refresh(self) -> None:
-        """Loads the highest version, if it is new. Until it is warm, the old one serves."""
-        folders = catalogue.versions_in(self.base_path)
-        if not folders or (self.current and self.current.version == int(folders[-1].name)):
-            return
-        folder, number = folders[-1], int(folders[-1].name)
+        """Moves to the highest version that loads. Until it is warm, the old one serves."""
+        for folder in reversed(catalogue.versions_in(self.base_path)):
+            if (self.current and self.current.version == int(folder.name)) or self._load(folder):
+                return
+
+    def _load(self, folder: Path) -> bool:
+        number = int(folder.name)
         attempt = number, max(path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")])
         if self._failures.get(attempt, 0) >= _LOAD_ATTEMPTS:
-            return
+            return False
         self._states[number] = "LOADING", ""
         try:
             servable = Servable(folder, self.timeout_ms)
@@ -43,9 +45,9 @@ class Versions:
         except Exception as error:  # Whatever is wrong with it, the old version must go on.
             self._failures[attempt] = self._failures.get(attempt, 0) + 1
             self._states[number] = "END", f"version {number} failed to load: {error}"
-            if self.current:
+            if self.current or len(catalogue.versions_in(self.base_path)) > 1:
                 self.say(self._states[number][1])
-            return
+            return False
         retired, self.current = self.current, servable
         self._states[number] = "AVAILABLE", ""
         if retired:
@@ -53,6 +55,7 @@ class Versions:
         del retired
         gc.collect()  # A graph is full of cycles.
         self.say(f"Serving version {number} of {self.base_path}")
+        return True
 
     def statuses(self) -> list[dict[str, Any]]:
         return [

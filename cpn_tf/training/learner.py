@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -17,6 +17,14 @@ from cpn_tf.training.recipe import Recipe
 _OPTIMIZERS = {"adamw": keras.optimizers.AdamW, "muon": Muon, "sgd": keras.optimizers.SGD}
 _FIRST_LOSS_SCALE = 2.0**12
 _LOSS_SCALE_GROWTH = 2 ** (1 / 1000)  # Doubles in 1,000 steps that do not overflow.
+
+
+class Report(NamedTuple):
+    terms: dict[str, tf.Tensor]
+    stops: tf.Tensor  # How many workers want to stop.
+
+    def losses(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.terms.items()}
 
 
 class Learner:
@@ -37,14 +45,25 @@ class Learner:
         momentum = {"momentum": 0.9} if recipe.optimizer == "sgd" else {"beta_2": 0.99}
         self.optimizer = kind(self._learning_rate, weight_decay=recipe.weight_decay, **momentum)
         self.optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
-        self.optimizer.build(self.network.trainable_variables)
+        # Newer layers go last, so that a format 1 checkpoint's slots keep their numbers.
+        names = {id(variable): name for name, variable in self.weights.items()}
+        self.optimizer.build(
+            sorted(
+                self.network.trainable_variables,
+                key=lambda each: names[id(each)].startswith(architecture.format_2_layers),
+            )
+        )
+        self.optimizer._all_reduce_sum_gradients = list  # They are summed already, to be clipped.
         # Our own loss scaling: Keras's optimiser for it fails on several replicas.
         self.loss_scale = tf.Variable(
             _FIRST_LOSS_SCALE if self.policy == "mixed_float16" else 1.0,
             trainable=False,
             aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA,
         )
-        self._updates = {stage: tf.function(self._updater(stage)) for stage in architecture.stages}
+        self._updates = {
+            stage: tf.function(self._updater(stage), autograph=False)
+            for stage in architecture.stages
+        }
 
     @property
     def step(self) -> int:
@@ -77,17 +96,21 @@ class Learner:
         slots = {f"optimizer/{i}": variable for i, variable in enumerate(self.optimizer.variables)}
         return {**self.weights, **slots, "loss_scale": self.loss_scale}
 
+    def format_1_state(self) -> dict[str, Any]:
+        """The part of `state` that a checkpoint of format 1 holds. The rest starts afresh."""
+        new = [name for name in self.weights if name.startswith(self.architecture.format_2_layers)]
+        slots = [f"optimizer/{index}" for index in range(len(self.optimizer.variables))]
+        count = len(new) * (1 if self.recipe.optimizer == "sgd" else 2)
+        lacking = {*new, *slots[len(slots) - count :]}
+        return {name: variable for name, variable in self.state().items() if name not in lacking}
+
     def trained(self, threshold: float) -> TrainedModel:
         weights = {name: np.array(variable.numpy()) for name, variable in self.weights.items()}
         return TrainedModel(self.architecture, self.architecture.essential(weights), threshold)
 
-    def update(
-        self, batch: Any, step: int, wants_stop: bool = False
-    ) -> tuple[dict[str, float], bool]:
-        """Makes update number `step`. Returns the losses, and whether any worker wants to stop."""
-        names, values = self._updates[self.stage_at(step)](batch, tf.constant(float(wants_stop)))
-        *losses, stops = values.numpy().tolist()
-        return dict(zip((name.decode() for name in names.numpy()), losses, strict=True)), stops > 0
+    def update(self, batch: Any, step: int, wants_stop: bool = False) -> Report:
+        """Starts update number `step`. On a GPU, only reading the report waits for it."""
+        return Report(*self._updates[self.stage_at(step)](batch, tf.constant(float(wants_stop))))
 
     def _learning_rate(self) -> tf.Tensor:
         recipe, stages = self.recipe, len(self.architecture.stages)
@@ -105,7 +128,7 @@ class Learner:
             if variable.trainable and stage.trains(name)
         ]
 
-        def on_replica(batch: Batch, wants_stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def on_replica(batch: Batch, wants_stop: tf.Tensor) -> tuple[Any, ...]:
             sources = [variable.value for variable in variables]
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(sources)
@@ -115,30 +138,36 @@ class Learner:
                 losses = totals / tf.stop_gradient(tf.maximum(counts, 1.0))
                 scaled = tf.reduce_sum(losses) * self.loss_scale
             gradients = tape.gradient(scaled, sources, unconnected_gradients="zero")
-            self._apply(_sum_over_replicas(list(map(tf.convert_to_tensor, gradients))), variables)
-            return tf.constant(list(terms)), _sum_over_replicas(
-                tf.concat([losses, [wants_stop]], 0)
+            *gradients, losses, stops = _sum_over_replicas(
+                [*map(tf.convert_to_tensor, gradients), losses, wants_stop]
             )
+            norm = tf.linalg.global_norm(gradients) / self.loss_scale
+            factor = 1 / self.loss_scale
+            if self.recipe.clip_norm:
+                factor *= self.recipe.clip_norm / tf.maximum(norm, self.recipe.clip_norm)
+            report = dict(zip(terms, tf.unstack(losses), strict=True)), stops
+            return [gradient * factor for gradient in gradients], tf.math.is_finite(norm), report
 
         def update(batch: Any, wants_stop: tf.Tensor) -> Any:
-            results = self.strategy.run(on_replica, (batch, wants_stop))
-            return self.strategy.experimental_local_results(results)[0]
+            gradients, *shared = self.strategy.run(on_replica, (batch, wants_stop))
+            is_finite, report = self.strategy.experimental_local_results(shared)[0]
+
+            def apply() -> None:
+                self.strategy.run(lambda own: self.optimizer.apply(own, variables), (gradients,))
+
+            def skip() -> None:  # Even zeros would move the weights, by momentum and decay.
+                self.optimizer.iterations.value.assign_add(1)
+
+            if self.policy == "mixed_float16":  # An overflow costs the batch and halves the scale.
+                tf.cond(is_finite, apply, skip)
+                self.loss_scale.assign(
+                    self.loss_scale * tf.where(is_finite, _LOSS_SCALE_GROWTH, 0.5)
+                )
+            else:
+                apply()
+            return report
 
         return update
-
-    def _apply(self, gradients: list[tf.Tensor], variables: list[keras.Variable]) -> None:
-        """Unscales and clips the gradients of the whole batch, and applies them."""
-        norm = tf.linalg.global_norm(gradients) / self.loss_scale
-        factor = 1 / self.loss_scale / self.strategy.num_replicas_in_sync  # Keras sums them again.
-        if self.recipe.clip_norm:
-            factor *= self.recipe.clip_norm / tf.maximum(norm, self.recipe.clip_norm)
-        if self.policy == "mixed_float16":  # An overflow costs the batch and halves the scale.
-            is_finite = tf.math.is_finite(norm)
-            gradients = [tf.where(is_finite, gradient * factor, 0.0) for gradient in gradients]
-            self.loss_scale.assign(self.loss_scale * tf.where(is_finite, _LOSS_SCALE_GROWTH, 0.5))
-        else:
-            gradients = [gradient * factor for gradient in gradients]
-        self.optimizer.apply(gradients, variables)
 
 
 def _sum_over_replicas(values: Any) -> Any:

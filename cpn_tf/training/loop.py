@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.training.learner import Learner
-from cpn_tf.training.pipeline import Batches
+from cpn_tf.training.pipeline import Batches, Feed, default_workers
 from cpn_tf.training.plan import Plan, Say, make_plan
 from cpn_tf.training.recipe import Recipe, Routine
 from cpn_tf.training.run_folder import RENDERED_FOLDER, RunFolder
@@ -65,15 +65,22 @@ def train(
         if is_chief:
             tqdm.write(message, sys.stderr)
 
+    say(_devices(strategy))
     folder = RunFolder(Path(routine.model_dir))
-    folder.check({"render": recipe.render, "seed": recipe.seed})  # Before rendering into it.
-    with tempfile.TemporaryDirectory() as scratch:
-        render_dir = (folder.path if is_chief else Path(scratch)) / RENDERED_FOLDER
-        plan = make_plan(recipe, settings, render_dir, say, routine.cache_gb)
+    with contextlib.ExitStack() as stack:
+        folder.check({"render": recipe.render, "seed": recipe.seed})  # Before writing into it.
+        if is_chief:
+            stack.enter_context(folder.locked())
+        scratch = (
+            folder.path if is_chief else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        )
+        plan = make_plan(
+            recipe, settings, scratch / RENDERED_FOLDER, say, routine.cache_gb, folder.classes()
+        )
         folder.check(description := plan.describe())
         with strategy.scope():
             learner = Learner(plan.architecture, plan.recipe)
-        if folder.restore(learner.state()):
+        if folder.restore(learner):
             say(f"Resuming {folder.path} at step {learner.step} of {recipe.steps}")
         elif plan.start:
             learner.start_from(plan.start)
@@ -82,7 +89,21 @@ def train(
         _require_one_step(strategy, learner.step, folder)
         if is_chief:
             folder.claim(description)
-        return _Run(plan, routine, learner, folder, is_chief, say).to_the_end()
+        batches = Batches(plan.architecture, plan.data, recipe.batch_size, recipe.seed)
+        workers = default_workers() if routine.workers < 0 else routine.workers
+        feed = stack.enter_context(Feed(batches, workers))
+        return _Run(plan, routine, learner, feed, folder, is_chief, say).to_the_end()
+
+
+def _devices(strategy: tf.distribute.Strategy) -> str:
+    gpus = tf.config.list_physical_devices("GPU")
+    names = [
+        tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name) for gpu in gpus
+    ]
+    replicas = strategy.num_replicas_in_sync
+    return f"Training on {', '.join(names) or 'the CPU'}" + f"; {replicas} replicas" * (
+        replicas > 1
+    )
 
 
 def _require_one_step(strategy: tf.distribute.Strategy, step: int, folder: RunFolder) -> None:
@@ -98,15 +119,14 @@ class _Run:
         plan: Plan,
         routine: Routine,
         learner: Learner,
+        feed: Feed,
         folder: RunFolder,
         is_chief: bool,
         say: Say,
     ) -> None:
         self.plan, self.routine, self.learner = plan, routine, learner
         self.folder, self.is_chief, self.say = folder, is_chief, say
-        self.batches = Batches(
-            plan.architecture, plan.data, plan.recipe.batch_size, plan.recipe.seed
-        )
+        self.feed = feed
         self.saved_at = time.monotonic()
         self.log = tf.summary.create_noop_writer()
         if is_chief:
@@ -118,7 +138,7 @@ class _Run:
                 outcome = self._steps(stop)
         except (OSError, tf.errors.OpError) as error:
             cause = getattr(error, "strerror", None) or getattr(error, "message", str(error))
-            raise self.batches.failure or CpnError(
+            raise self.feed.failure or CpnError(
                 f"{self.folder.path}: training stopped: {cause.strip().splitlines()[-1]}. The last"
                 " checkpoint is intact, and the same command resumes from it"
             ) from error
@@ -138,7 +158,8 @@ class _Run:
             self._validate(0)
         batches = iter(
             learner.strategy.distribute_datasets_from_function(
-                lambda context: self.batches.dataset(first, context)
+                lambda context: self.feed.dataset(range(first, last), context),
+                tf.distribute.InputOptions(experimental_fetch_to_device=False),
             )
         )
         waiting = working = 0.0
@@ -150,16 +171,23 @@ class _Run:
                 asked = time.perf_counter()
                 batch = next(batches)
                 received = time.perf_counter()
-                losses, stopping = learner.update(batch, step, stop.is_set())
-                if step > first:  # The first step traces.
+                report = learner.update(batch, step, stop.is_set())
+                step += 1
+                # Reading a report waits for the device. All hosts must stop at one step.
+                is_shared = step % _LOG_EVERY == 0 or step == last or self._validates(step)
+                is_alone = not learner.strategy.cluster_resolver
+                is_read = is_shared or self._is_save_due() or (is_alone and stop.is_set())
+                losses = report.losses() if is_read else {}
+                if step > first + 1:  # The first step traces.
                     waiting += received - asked
                     working += time.perf_counter() - received
-                step += 1
-                if not math.isfinite(loss := sum(losses.values())):
-                    raise self.folder.diverged(f"the loss at step {step} is {loss}")
-                progress.set_postfix_str(f"loss {loss:.3f}", refresh=False)
                 progress.update()
-                self._after(step, losses, stopping)
+                if is_read:
+                    stopping = (is_shared or is_alone) and bool(report.stops > 0)
+                    if not math.isfinite(loss := sum(losses.values())):
+                        raise self.folder.diverged(f"the loss at step {step} is {loss}")
+                    progress.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+                    self._after(step, losses, stopping)
         seconds = waiting + working or math.nan
         rate = (step - first - 1) * self.plan.recipe.batch_size / seconds
         self.say(
@@ -174,21 +202,23 @@ class _Run:
             self._log_scalars("loss", {"total": sum(losses.values()), **losses}, step)
             self._log_scalars("optimizer", {"rate": self.learner.optimizer.learning_rate}, step)
         is_last = step == self.plan.recipe.steps
-        validates = is_last or (step % self.routine.validate_every == 0 and not stopping)
+        validates = is_last or (self._validates(step) and not stopping)
         if validates:
             self._validate(step)  # Before the checkpoint, so that a kill here repeats it.
-        if (
-            validates
-            or stopping
-            or time.monotonic() - self.saved_at > self.routine.checkpoint_seconds
-        ):
+        if validates or stopping or self._is_save_due():
             self.folder.save(self.learner.state())
             self.saved_at = time.monotonic()
+
+    def _validates(self, step: int) -> bool:
+        return step % self.routine.validate_every == 0
+
+    def _is_save_due(self) -> bool:
+        return self.is_chief and time.monotonic() - self.saved_at > self.routine.checkpoint_seconds
 
     def _validate(self, step: int) -> None:
         if not self.is_chief:
             return
-        model = self.learner.trained(threshold=0.5)
+        model = dataclasses.replace(self.learner.trained(threshold=0.5), seen=self.plan.seen)
         self.folder.require_finite(model.weights)
         result = validate(model, self.plan.validation)
         result.model.save(self.folder.path / "last")

@@ -1,8 +1,15 @@
 """The tf.data pipeline. A batch depends only on the seed and the step."""
 
+import multiprocessing
 import os
-from typing import Any
+import signal
+import threading
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import Any, Self
 
+import cv2
 import numpy as np
 import tensorflow as tf
 
@@ -10,16 +17,18 @@ from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.models.architecture import Architecture, Example
 
+_MOST_WORKERS = 16
+_AHEAD = 3  # Shares in the making, for each worker.
 
+
+@dataclass(frozen=True)
 class Batches:
     """Each replica makes only its own share, so the global batch is the same for any number."""
 
-    def __init__(
-        self, architecture: Architecture[Any], data: Mixture, batch_size: int, seed: int
-    ) -> None:
-        self.architecture, self.data = architecture, data
-        self.batch_size, self.seed = batch_size, seed
-        self.failure: InputError | None = None  # tf.data would bury it in a trace.
+    architecture: Architecture[Any]
+    data: Mixture
+    batch_size: int
+    seed: int
 
     def share(self, step: int, replica: int = 0, replicas: int = 1) -> Example:
         """One replica's part of the batch of `step`."""
@@ -36,26 +45,83 @@ class Batches:
             for name in draws[0]
         }
 
-    def dataset(self, first_step: int, context: tf.distribute.InputContext) -> tf.data.Dataset:
-        """One worker's shares, from `first_step` on, with its replicas taking turns."""
+
+def default_workers() -> int:
+    """A GPU needs every spare core to feed it. On a CPU, training needs them more."""
+    cores = os.cpu_count() or 1
+    return min(_MOST_WORKERS, cores - 1 if tf.config.list_logical_devices("GPU") else cores // 8)
+
+
+class Feed:
+    """Makes batches ahead of their steps, in `workers` processes or else in one thread.
+
+    tf.data only hands them over. If its own threads ran Python, closing it could deadlock.
+    """
+
+    def __init__(self, batches: Batches, workers: int) -> None:
+        self.batches, self._ahead = batches, _AHEAD * max(1, workers)
+        self.failure: InputError | None = None  # tf.data would bury it in a trace.
+        self._pool: Executor = ThreadPoolExecutor(1)
+        self._make = batches.share
+        if workers:
+            context = multiprocessing.get_context(
+                "spawn"
+            )  # Forking after TensorFlow starts can hang.
+            self._pool = ProcessPoolExecutor(workers, context, _start_worker, (batches, workers))
+            self._make = _share  # type: ignore[assignment]
+
+    def dataset(self, steps: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """One host's shares, with its replicas taking turns."""
         replicas = context.num_replicas_in_sync
         local = replicas // context.num_input_pipelines
-        sample = self.share(first_step, 0, replicas)
+        sample, end = self.batches.share(steps.start, 0, replicas), steps.stop * local
+        pending: dict[int, Future[Example]] = {}
 
-        def make(index: np.int64) -> list[np.ndarray]:
-            step, replica = divmod(int(index), local)
+        def take(index: np.int64) -> list[np.ndarray]:
+            for ahead in range(int(index) + len(pending), min(int(index) + self._ahead, end)):
+                step, replica = divmod(ahead, local)
+                replica += context.input_pipeline_id * local
+                pending[ahead] = self._pool.submit(self._make, step, replica, replicas)
             try:
-                share = self.share(step, context.input_pipeline_id * local + replica, replicas)
+                share = pending.pop(int(index)).result()
             except InputError as error:
                 self.failure = error
                 raise
             return [share[name] for name in sample]
 
         def as_tensors(index: tf.Tensor) -> dict[str, tf.Tensor]:
-            tensors = tf.numpy_function(make, [index], [array.dtype for array in sample.values()])
+            tensors = tf.numpy_function(take, [index], [array.dtype for array in sample.values()])
             pairs = zip(sample.items(), tensors, strict=True)
             return {name: tf.ensure_shape(tensor, array.shape) for (name, array), tensor in pairs}
 
-        steps = tf.data.Dataset.counter(first_step * local)
-        threads = min(8, 1 + (os.cpu_count() or 1) // 4)  # More only fight over the interpreter.
-        return steps.map(as_tensors, num_parallel_calls=threads).prefetch(4 * local)
+        options = tf.data.Options()
+        options.autotune.enabled = False  # Or it would add threads of its own.
+        return tf.data.Dataset.range(steps.start * local, end).map(as_tensors).with_options(options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+_worker_batches: Batches
+
+
+def _start_worker(batches: Batches, workers: int) -> None:
+    global _worker_batches
+    _worker_batches = batches
+    batches.data.share_cache_among(workers)
+    cv2.setNumThreads(1)
+    for number in signal.SIGINT, signal.SIGTERM:  # The trainer saves first, and then stops us.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    wait([multiprocessing.parent_process().sentinel])  # type: ignore[union-attr]
+    os._exit(1)
+
+
+def _share(step: int, replica: int, replicas: int) -> Example:
+    return _worker_batches.share(step, replica, replicas)

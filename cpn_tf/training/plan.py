@@ -1,13 +1,17 @@
 """Turning a recipe into an architecture, its first weights and its data."""
 
 import dataclasses
+import functools
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cpn_tf.core import options
+from cpn_tf.core.files import fingerprints
 from cpn_tf.core.writing_systems import SYMBOL, UNKNOWN
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
@@ -15,6 +19,7 @@ from cpn_tf.labels import native
 from cpn_tf.labels.classes import spelled_alike
 from cpn_tf.labels.reading import DataSpec, read_set_at
 from cpn_tf.labels.sample import LabelledSet, Level, Sample
+from cpn_tf.labels.splits import TEST, VAL
 from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture
 from cpn_tf.models.trained import TrainedModel
@@ -23,7 +28,6 @@ from cpn_tf.training.recipe import Recipe
 
 Say = Callable[[str], None]
 _MAX_HELD_OUT = 100
-_VALIDATION_FOLDERS, _TEST_FOLDERS = {"val", "valid", "validation"}, {"test"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Plan:
     start: TrainedModel | None
     data: Mixture
     validation: list[Sample]
+
+    @functools.cached_property
+    def seen(self) -> np.ndarray:
+        """The fingerprints of every picture that the model will have been trained on."""
+        own = fingerprints(sample.image for each in self.data.sets for sample in each.samples)
+        return np.union1d(own, self.start.seen if self.start else own[:0])
 
     def describe(self) -> dict[str, Any]:
         """What must be the same for a run to be resumed."""
@@ -49,7 +59,12 @@ class Plan:
 
 
 def make_plan(
-    recipe: Recipe, overrides: Mapping[str, Any], render_dir: Path, say: Say, cache_gb: float = 2
+    recipe: Recipe,
+    overrides: Mapping[str, Any],
+    render_dir: Path,
+    say: Say,
+    cache_gb: float = 2,
+    resumed_classes: tuple[str, ...] = (),
 ) -> Plan:
     """Reads and checks all labels. `overrides` are the architecture's settings that were given."""
     start = TrainedModel.load(catalogue.locate(recipe.init_from)) if recipe.init_from else None
@@ -67,7 +82,7 @@ def make_plan(
         specs.append(DataSpec(sets[-1].path, recipe.render_weight))
     if not sets:
         raise InputError("nothing to train on: give --data=PATH or --render=COUNT")
-    known = start.architecture.classes if start else kind.default_classes
+    known = resumed_classes or (start.architecture.classes if start else kind.default_classes)
     everything = spelled_alike([*sets, *held], [*known, *recipe.classes])
     for each in everything:
         say(each.summary())
@@ -100,7 +115,7 @@ def _split(
     """The sets without any picture that is for validation or testing, and the validation ones."""
     set_aside = {sample.image for sample in validation}
     for each in sets:
-        own, test = _in_folders(each, _VALIDATION_FOLDERS), _in_folders(each, _TEST_FOLDERS)
+        own, test = ([s for s in each.samples if s.split == name] for name in (VAL, TEST))
         if 0 < len(own + test) < len(each.samples):
             say(f"{each.path}: sparing its {len(own)} validation and {len(test)} test pictures")
             set_aside |= {sample.image for sample in own + test}
@@ -127,15 +142,6 @@ def _split(
     if not any(len(sample.annotation) for each in remaining for sample in each.samples):
         raise InputError(f"{sets[0].path}: the training pictures have no boxes")
     return remaining, validation
-
-
-def _in_folders(source: LabelledSet, names: set[str]) -> list[Sample]:
-    depth = len(source.path.parts)
-    return [
-        sample
-        for sample in source.samples
-        if names & {part.lower() for part in sample.image.parts[depth:-1]}
-    ]
 
 
 def hold_out(samples: list[Sample], share: float) -> list[Sample]:

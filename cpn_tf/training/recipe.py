@@ -41,3 +41,4 @@ class Routine:
     validate_every: int = option(500, "steps between validations", at_least=1)
     checkpoint_seconds: float = option(60.0, "time between checkpoints")
     cache_gb: float = option(2.0, "memory for decoded pictures of the smaller sets")
+    workers: int = option(-1, "processes that make examples; -1 suits the machine", at_least=-1)

@@ -1,18 +1,22 @@
 """A run's folder: its recipe, its checkpoint, and its best and last models."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 
 from cpn_tf.core.files import atomically
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.models.catalogue import DESCRIPTION_FILE
 from cpn_tf.models.trained import FORMAT_VERSION, assign, read_arrays, write_arrays
+from cpn_tf.training.learner import Learner
 
 RECIPE_FILE, CHECKPOINT_FILE, RENDERED_FOLDER = "recipe.json", "checkpoint.safetensors", "rendered"
-_BEST = "best_merit"
+_BEST, _VERSION, _LOCK_FILE = "best_merit", "format_version", ".lock"
 
 
 class RunFolder:
@@ -54,10 +58,32 @@ class RunFolder:
         with atomically(self.path / RECIPE_FILE) as draft:
             draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **recipe}, indent=2))
 
-    def restore(self, state: dict[str, Any]) -> bool:
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The system lets go of the lock however this process ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / _LOCK_FILE).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"{self.path}: another run is training here; stop it, or choose a new --model_dir"
+            ) from None
+        with lock:
+            yield
+
+    def classes(self) -> tuple[str, ...]:
+        """Those of the run that is to be resumed, whatever today's defaults are."""
+        if not self.checkpoint.exists() or not (self.path / RECIPE_FILE).exists():
+            return ()
+        return tuple(json.loads((self.path / RECIPE_FILE).read_bytes()).get("classes", ()))
+
+    def restore(self, learner: Learner) -> bool:
         if not self.checkpoint.exists():
             return False
         arrays = read_arrays(self.checkpoint)
+        if arrays.get(_VERSION, 1) > FORMAT_VERSION:
+            raise InputError(f"{self.checkpoint}: written by a newer cpn-tf; upgrade to open it")
+        state = learner.state() if _VERSION in arrays else learner.format_1_state()
         assign(state, arrays, self.checkpoint)
         self.best_score = float(arrays[_BEST])
         return True
@@ -65,7 +91,8 @@ class RunFolder:
     def save(self, state: dict[str, Any]) -> None:
         arrays = {name: np.array(variable.numpy()) for name, variable in state.items()}
         self.require_finite(arrays)
-        write_arrays(self.checkpoint, {**arrays, _BEST: np.array(self.best_score)})
+        notes = {_BEST: np.array(self.best_score), _VERSION: np.array(FORMAT_VERSION)}
+        write_arrays(self.checkpoint, arrays | notes)
 
     def require_finite(self, arrays: dict[str, np.ndarray]) -> None:
         if not all(np.isfinite(array).all() for array in arrays.values()):

@@ -61,12 +61,13 @@ def refine(maps: Maps, level: int, refiner: Refiner, places: tf.Tensor) -> Refin
     """Runs a level's refiner on the cells at int32 `places`, `[N, 3]`: picture, row and column."""
     features, stride = maps.features[level], STRIDES[level]
     rows, columns = tf.unstack(tf.shape(features)[1:3])
-    steps = tf.range(PATCH) - PATCH // 2
-    y = tf.clip_by_value(places[:, 1:2] + steps, 0, rows - 1) + places[:, :1] * rows
-    x = tf.clip_by_value(places[:, 2:] + steps, 0, columns - 1)
+    count, steps = tf.shape(places)[0], tf.range(PATCH) - PATCH // 2
+    padded = tf.pad(places, [[0, _round_count(count) - count], [0, 0]])
+    y = tf.clip_by_value(padded[:, 1:2] + steps, 0, rows - 1) + padded[:, :1] * rows
+    x = tf.clip_by_value(padded[:, 2:] + steps, 0, columns - 1)
     width = features.shape[-1]
     patches = tf.gather(tf.reshape(features, [-1, width]), y[:, :, None] * columns + x[:, None])
-    outputs = tf.cast(refiner(tf.reshape(patches, [-1, PATCH * PATCH * width])), tf.float32)
+    outputs = tf.cast(refiner(tf.reshape(patches, [-1, PATCH * PATCH * width])), tf.float32)[:count]
     centres = (tf.cast(tf.gather(places, [2, 1], axis=1), tf.float32) + 0.5) * stride
     return Refined(
         box_ops.from_centres(centres, np.float32(REFERENCE_STRIDES * stride)),
@@ -75,6 +76,13 @@ def refine(maps: Maps, level: int, refiner: Refiner, places: tf.Tensor) -> Refin
         outputs[:, AXIS] + _RIGHT,
         outputs[:, HEADING] + _RIGHT,
     )
+
+
+def _round_count(count: tf.Tensor) -> tf.Tensor:
+    """The next of 16, 24, 32, 48 and so on: oneDNN compiles a kernel for each new shape."""
+    doublings = tf.math.log(tf.cast(tf.maximum(count, 16), tf.float32)) / np.log(2)
+    step = tf.bitwise.left_shift(1, tf.cast(doublings, tf.int32) - 1)
+    return (tf.maximum(count, 16) + step - 1) // step * step
 
 
 def encode_neighbours(offsets: tf.Tensor, references: tf.Tensor) -> tf.Tensor:

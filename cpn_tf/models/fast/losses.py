@@ -16,7 +16,7 @@ from cpn_tf.models.fast.targets import IGNORED, UNKNOWN
 _WEIGHTS = {
     "rough_score": 0.5,
     "score": 1.0,
-    "box": 2.0,
+    "box": 3.0,
     "shape": 0.4,
     "direction": 0.3,
     "class": 0.5,

@@ -1,0 +1,89 @@
+"""Choosing what to hide, and hiding it. Every doubt is settled toward hiding."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Collection
+
+import cv2
+import numpy as np
+
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.detections import Detections
+from cpn_tf.core.writing_systems import NUMBER, SQUARE_SCRIPTS
+
+THRESHOLD_SHARE = 0.5  # Of the model's own threshold.
+_MARGIN, _LEAST_MARGIN = 0.16, 1.5  # A share of the text's thickness, and pixels.
+_END_MARGIN = 0.45  # Past the ends of a line that is hidden whole, where a faint mark may be.
+_SHORT = 2  # A word of so few letters beside a number may be part of it.
+_AS_DIGITS = str.maketrans("OoQDIl|iZzSsGbBg", "0000111122556689")
+_SHIFT = 4  # Bits of a corner that are a fraction of a pixel.
+
+
+def with_labels(rows: Detections, labels: Collection[str]) -> np.ndarray:
+    """Which of `rows`, in reading order, have one of `labels` or may be a digit of a number."""
+    chosen = np.isin(rows.labels, list(labels))
+    if NUMBER not in labels or rows.word_ids is None or not len(rows):
+        return chosen
+    is_square = np.isin(rows.labels, SQUARE_SCRIPTS)
+    is_new = np.diff(rows.word_ids, prepend=-1).astype(bool) | np.diff(is_square, prepend=False)
+    runs, firsts = np.cumsum(is_new) - 1, np.flatnonzero(is_new)
+    is_number = np.bincount(runs, rows.labels == NUMBER) > 0
+    same_line = np.diff(np.asarray(rows.line_ids)[firsts]) == 0
+    is_beside = np.r_[False, is_number[:-1] & same_line] | np.r_[is_number[1:] & same_line, False]
+    is_part = is_beside & (np.bincount(runs) <= _SHORT) & ~is_square[firsts]
+    return chosen | (is_number | is_part)[runs]
+
+
+def matching(rows: Detections, is_doubtful: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
+    """Which of `rows`, read and in reading order, hold part of a match in their line's text."""
+    texts, chosen = np.asarray(rows.texts).tolist(), np.zeros(len(rows), bool)
+    words = np.arange(len(rows)) if rows.word_ids is None else rows.word_ids
+    for line in box_ops.members_by_id(words if rows.line_ids is None else rows.line_ids):
+        # A space may have been missed or imagined, and a digit read as a letter.
+        for space in " ", "":
+            pieces = [
+                space * int(i > line[0] and words[i] != words[i - 1]) + texts[i] for i in line
+            ]
+            for signs in pieces, [unicodedata.normalize("NFKC", piece) for piece in pieces]:
+                owners, text = np.repeat(line, list(map(len, signs))), "".join(signs)
+                for reading in {text, _digits_mended(text)}:
+                    for match in pattern.finditer(reading):
+                        held = [i for i in range(*match.span()) if not reading[i].isspace()]
+                        if held:
+                            chosen[owners[held[0]] : owners[held[-1]] + 1] = True
+    return chosen | np.isin(words, np.intersect1d(words[chosen], words[is_doubtful]))
+
+
+def _digits_mended(text: str) -> str:
+    """With the letters that look like digits made digits, where they touch one."""
+    lookalikes = re.escape("".join(map(chr, _AS_DIGITS)))
+    run = rf"[\d{lookalikes}]+"
+    return re.sub(
+        run, lambda m: m[0].translate(_AS_DIGITS) if re.search(r"\d", m[0]) else m[0], text
+    )
+
+
+def hide(pixels: np.ndarray, rows: Detections, chosen: np.ndarray) -> tuple[np.ndarray, Detections]:
+    """A copy in solid black over each run of chosen `rows`, gaps and all; and those runs.
+
+    `rows` are in reading order.
+    """
+    runs, is_whole = rows[chosen], np.zeros(chosen.sum(), bool)
+    if rows.line_ids is not None and len(runs):
+        is_new = np.diff(rows.line_ids, prepend=-1).astype(bool) | np.diff(chosen, prepend=False)
+        ids = np.cumsum(is_new)[chosen]
+        is_whole = ~np.isin(rows.line_ids[chosen], rows.line_ids[~chosen])[np.unique(ids, True)[1]]
+        runs = dataclasses.replace(runs, line_ids=ids, texts=None).lines()
+    pixels = np.array(pixels)
+
+    def fill(polygon: np.ndarray) -> None:
+        corners = np.rint((polygon - 0.5) * (1 << _SHIFT)).astype(np.int32)
+        cv2.fillPoly(pixels, [corners], (0, 0, 0), shift=_SHIFT)
+
+    for ribbon, whole in zip(runs.ribbons(), is_whole, strict=True):
+        margins = np.full(2, max(_LEAST_MARGIN, _MARGIN * ribbon.size.min()))
+        if whole:
+            margins[ribbon.size.argmax()] = max(_LEAST_MARGIN, _END_MARGIN * ribbon.size.min())
+        fill(ribbon.outline(margins))
+    return pixels, runs

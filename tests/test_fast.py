@@ -1,0 +1,244 @@
+"""cpn-fast's targets, losses and decoding, with a perfect network in place of a trained one."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from cpn_tf import Detections
+from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.picture import Picture
+from cpn_tf.labels.sample import Annotation
+from cpn_tf.models.fast import cells, linking, losses, reading_order, search, targets
+from cpn_tf.models.fast.looking import SmallPrint, Traits, look
+from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
+from cpn_tf.models.fast.suppression import suppress
+from tests.helpers import written
+
+NO_MARKS = tf.constant([False])
+
+
+def perfect_maps(made):
+    """What a network would put out that had learnt `made`, with its poses in its features."""
+    features, outputs = [], []
+    for stride in STRIDES:
+        owners = made[f"owners{stride}"]
+        rows, columns = (owners >= 0).nonzero()
+        own = {name: made[name][owners[rows, columns]] for name in losses._CHARACTER_TARGETS}
+        centres = (np.column_stack([columns, rows]) + 0.5).astype(np.float32) * stride
+        references = box_ops.from_centres(centres, np.float32(4 * stride))
+        level, pose = np.zeros((*owners.shape, 14), np.float32), np.zeros((*owners.shape, 9), "f4")
+        level[..., 0] = -20
+        level[rows, columns] = np.column_stack(
+            [
+                np.full(len(rows), 15 - SCORE_PRIOR),
+                box_ops.encode(own["boxes"], references),
+                cells.encode_neighbours(own["neighbours"], references),
+                40 * own["joins"] - 20,
+                np.zeros(len(rows)),
+            ]
+        )
+        turns = [cells.doubled(own["directions"]) - (1, 0), own["directions"] - (1, 0)]
+        pose[rows, columns] = np.column_stack([own["shapes"], *turns])
+        features.append(tf.constant(pose[None]))
+        outputs.append(tf.constant(level[None]))
+    small = [40 * made["small_print"] - 20, made["print_size"]]
+    return [*features, *outputs, *(tf.constant(each[None, ..., None]) for each in small)]
+
+
+REFINERS = [lambda patches: tf.pad(patches[:, 36:45], [[0, 0], [0, 14]])] * len(STRIDES)
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 90, 180, 250])
+def test_targets_decode_to_their_characters_words_and_lines(degrees):
+    _, text = written(["A tall mill,", "built in 1871"], (256, 256), em=36, degrees=degrees)
+    maps = perfect_maps(targets.make_targets(text, np.zeros(len(text), int), 256))
+    found, _ = look(lambda _: maps, REFINERS, tf.zeros([256, 256, 3]), tf.constant(0.3))
+    found = linking.link(suppress(found, 0.3), tf.constant([True]))
+    ids = {name: each.numpy() for name, each in reading_order.number(found).items()}
+    order = np.argsort(ids["char_ids"])
+    np.testing.assert_allclose(found.boxes.numpy()[order], text.boxes, atol=0.01)
+    np.testing.assert_allclose(found.extras.quads.numpy()[order], text.quads, atol=0.02)
+    assert ids["word_ids"][order].tolist() == text.word_ids.tolist()
+    assert ids["line_ids"][order].tolist() == text.line_ids.tolist()
+
+
+def loss_terms(made, maps):
+    batch = {name: tf.constant(values[None]) for name, values in made.items()}
+    terms = losses.compute_losses(cells.Maps.of(maps), REFINERS, batch, ["english"])
+    return {name: float(term.total) for name, term in terms.items()}
+
+
+def test_the_loss_is_zero_for_the_right_answer_and_known_for_a_wrong_one():
+    made = targets.make_targets(
+        Annotation.of([[10, 10, 14, 26]], trust=[0.5]), np.zeros(1, int), 64
+    )
+    maps = perfect_maps(made)
+    assert max(loss_terms(made, maps).values()) < 1e-4
+    weight = 2 * np.sqrt((made["owners4"] == 0).sum())
+    made["boxes"][0, 3] = 42  # Twice as tall, for an IoU of a half.
+    assert loss_terms(made, maps)["box"] == pytest.approx(3 * weight * 0.5 * 0.5)
+    alarm = maps[4].numpy()
+    alarm[0, 12, 12, 0], made["boxes"][0, 3] = -SCORE_PRIOR, 26  # A score of a half, on nothing.
+    terms = loss_terms(made, [*maps[:4], tf.constant(alarm), *maps[5:]])
+    assert terms["score"] == 2 * terms["rough_score"] == pytest.approx(np.log(2) / 4, abs=1e-4)
+
+
+def test_dont_care_cells_are_neither_text_nor_background():
+    text = Annotation.of([[8, 8, 12, 24], [60, 0, 80, 16]], ignored=[32, 32, 48, 48])
+    owners = targets.make_targets(text, np.zeros(2, int), 64)["owners4"]
+    assert (owners[3:5, 2] == 0).all() and (owners >= 0).sum() == 2
+    assert (owners[8:12, 8:12] == targets.IGNORED).all()
+    assert (owners[:4, 15] == targets.IGNORED).all()  # The second glyph is cut by the crop.
+    assert (owners == targets.IGNORED).sum() == 20
+
+
+def candidates(boxes, scores, **traits):
+    count, right = len(boxes), np.tile([1, 0], (len(boxes), 1))
+    plain = Traits(
+        np.zeros((count, 5)), right, right, np.zeros((count, 1)), *np.zeros((4, count, 2))
+    )
+    found = Candidates(boxes, np.array(scores), np.zeros(count), plain._replace(**traits))
+    found = tf.nest.map_structure(lambda each: tf.constant(each, tf.float32), found)
+    return found._replace(classes=tf.zeros(count, tf.int32))
+
+
+def windows_seen(size, print_size=None):
+    """The areas that the search asks for, where the top left holds print of this size."""
+    seen = []
+
+    def fake_look(pixels, _):
+        count = tf.numpy_function(
+            lambda s: np.int32(seen.append(s.tolist()) or len(seen)), [tf.shape(pixels)], tf.int32
+        )
+        rows = tf.range(tf.cast((tf.reshape(count, []) == 1) & bool(print_size), tf.int32))
+        small = SmallPrint(
+            tf.gather([[16.0, 16, 48, 48]], rows), tf.gather([print_size or 1.0], rows)
+        )
+        return candidates(np.zeros((0, 4)), []), small
+
+    picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
+    search.find_characters(fake_look, NO_MARKS, picture, tf.constant(0.5))
+    return [height * width for height, width, _ in seen]
+
+
+@pytest.mark.parametrize(("size", "most_pixels"), [((2000, 1500), 400_000), ((300, 30), 20_000)])
+def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
+    seen = windows_seen(size)
+    assert len(seen) <= 2 and sum(seen) < most_pixels
+
+
+def test_small_print_gets_one_closer_look_at_the_scale_that_it_needs():
+    *_, near = seen = windows_seen((600, 140), print_size=search._COMFORTABLE / 4)
+    assert len(seen) == 2 and 256**2 <= near <= 320**2
+
+
+def linked(centres, following, in_word, scores=None, sides=10):
+    """What linking makes of square characters that predict their neighbours exactly."""
+    centres, count = np.array(centres, float), len(centres)
+    sides = np.broadcast_to(np.array(sides, float), count)
+    onward, back, (words, lines) = *np.zeros((2, count, 2)), np.full((2, count, 2), -9.0)
+    for first, second in following.items():
+        step = centres[second] - centres[first]
+        onward[first], back[second] = step / sides[first], -step / sides[second]
+        lines[first, 0] = lines[second, 1] = 9
+        words[first, 0] = words[second, 1] = 9 if first in in_word else -9
+    boxes = box_ops.from_centres(centres, sides[:, None])
+    traits = {"to_next": onward, "to_previous": back, "word_logits": words, "line_logits": lines}
+    found = candidates(boxes, scores or [1] * count, **traits)
+    found = linking.link(found.take(np.random.default_rng(0).permutation(count)), NO_MARKS)
+    return found.take(box_ops.pairwise_iou(boxes, found.boxes.numpy()).argmax(axis=1))
+
+
+def line_order(lines):
+    """The ids of lines, each given as its left, its top and its count of characters."""
+    centres = [[x + 10 * step, y] for x, y, count in lines for step in range(count)]
+    ends = np.cumsum([count for *_, count in lines]) - 1
+    following = {i: i + 1 for i in range(len(centres)) if i not in ends}
+    ids = reading_order.number(linked(centres, following, following))["line_ids"]
+    return ids.numpy()[ends].tolist()
+
+
+def test_vertical_lines_read_from_the_right():
+    centres = [[90, 50], [90, 60], [90, 80], [60, 50], [60, 60]]
+    ids = reading_order.number(linked(centres, {0: 1, 1: 2, 3: 4}, in_word={0, 3}))
+    assert ids["word_ids"].numpy().tolist() == [0, 0, 1, 2, 2]
+    assert ids["line_ids"].numpy().tolist() == [0, 0, 0, 1, 1]
+
+
+def test_columns_of_prose_are_finished_in_turn_and_a_table_is_read_by_rows():
+    columns = [(x, 40 + 14 * row, 20 - 9 * (row == 3)) for x in (0, 230, 460) for row in range(5)]
+    assert line_order([(100, 10, 45), *columns, (0, 130, 60)]) == list(range(17))
+    assert line_order([(x, 14 * row, 4) for row in range(5) for x in (0, 230)]) == list(range(10))
+
+
+@pytest.mark.parametrize("slope", [-0.1, 0.04])
+def test_a_tilted_page_reads_from_the_top_even_among_faint_boxes(slope):
+    rows = [(0, 40), (0, 40), (30, 40), (0, 10), (0, 40)]  # The first and last column of each.
+    places = [(column, row) for row, span in enumerate(rows) for column in range(*span)]
+    following = {i: i + 1 for i in range(len(places) - 1) if places[i][1] == places[i + 1][1]}
+    centres = [[10 * x, 100 + 13 * y + slope * 10 * x] for x, y in places]
+    faint = [[500, y] for y in range(50, 200, 2)]
+    scores = [0.9] * len(centres) + [0.1] * len(faint)
+    ids = reading_order.number(linked(centres + faint, following, following, scores))["line_ids"]
+    assert ids.numpy()[: len(places)].tolist() == [row for _, row in places]
+
+
+def test_characters_of_very_different_sizes_never_join():
+    for sides, lines in ([100, 60], 1), ([100, 10], 2):
+        found = linked([[50, 50], [130, 50]], {0: 1}, {0}, sides=sides)
+        assert len(set(found.extras.lines.numpy())) == lines
+
+
+def test_a_ring_of_text_is_one_line_in_order():
+    angles = np.arange(20) * 2 * np.pi / 20
+    following = {i: (i + 1) % 20 for i in range(20)}
+    ring = 40 * np.column_stack([np.cos(angles), np.sin(angles)])
+    ids = reading_order.number(linked(ring, following, following))
+    assert not ids["line_ids"].numpy().any() and (np.diff(ids["char_ids"]) % 20 == 1).all()
+
+
+def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():
+    centres = [[10, 10], [20, 10], [30, 10], [40, 10], [50, 10], [90, 90], [10, 90]]
+    following, scores = {0: 1, 1: 2, 2: 3, 3: 4}, [0.9, 0.9, 0.5, 0.9, 0.9, 0.5, 0.1]
+    found = linked(centres, following, in_word=following, scores=scores)
+    in_line, alone, faint = found.scores.numpy()[[2, 5, 6]]
+    assert in_line > 0.5 > alone and faint == pytest.approx(0.1)
+    words = reading_order.number(found.where(found.scores > 0.7))["word_ids"]
+    assert words.numpy().tolist() == [0] * 4
+
+
+def test_boxes_that_nearly_coincide_vote_by_their_squared_scores():
+    boxes = np.array([[0.0, 0, 10, 10], [1, 0, 11, 10], [0, 1, 10, 11], [4, 0, 14, 10]])
+    kept = suppress(candidates(boxes, [0.8, 0.4, 0.2, 0.7]), voters_over=0.3)
+    np.testing.assert_allclose(kept.boxes, [[0.2, 0, 10.2, 10]], atol=1e-5)
+
+
+def test_suppression_equals_plain_nms_on_upright_boxes():
+    rng = np.random.default_rng(0)
+    boxes = box_ops.from_centres(rng.uniform(0, 300, (2000, 2)), np.array([14.0, 20]))
+    found = candidates(boxes, rng.random(2000))
+    plain = tf.image.non_max_suppression(found.boxes, found.scores, 2000, 0.4)
+    wanted = tf.gather(found.scores, plain)
+    assert sorted(suppress(found, voters_over=1).scores.numpy()) == sorted(wanted.numpy())
+
+
+def test_thin_letters_on_a_slant_all_survive():
+    direction = np.tile(np.sqrt([0.5, 0.5]), (5, 1))
+    quads = quad_ops.rectangles(
+        5 * np.arange(5)[:, None] * direction, np.array([3.0, 30]), direction
+    )
+    boxes = quad_ops.bounds(quads)
+    assert box_ops.iou(boxes[0], boxes[1]) > 0.5
+    pose = {"axes": cells.doubled(direction), "headings": direction}
+    found = candidates(boxes, [0.9] * 5, shapes=cells.encode_shapes(quads, boxes), **pose)
+    assert len(suppress(found, voters_over=0.3).scores) == 5
+
+
+def test_an_output_lands_in_the_field_of_its_name():
+    row = {"boxes": [[0, 0, 1, 1]], "scores": [1], "labels": [b"x"], "line_ids": [7]}
+    found = Detections.from_outputs(
+        row | {"num_detections": 1, "image_size": [2, 3], "truncated": 0}
+    )
+    assert found.word_ids is None and found.to_dict()["detections"][0]["line_id"] == 7
