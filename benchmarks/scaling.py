@@ -16,10 +16,14 @@ from tabulate import tabulate
 import cpn_tf
 from benchmarks import pages
 from benchmarks.measuring import in_fresh_process
+from cpn_tf.evaluation import metrics
 
 CASES = [
     ("page", pages.A4_AT_300_DPI, pages.TEN_POINTS_AT_300_DPI),
     ("page x10", (7842, 11_093), pages.TEN_POINTS_AT_300_DPI),
+    ("dense page", (4000, 6000), 30),
+    ("A3 in 8 points", (3508, 4961), 8 * 300 / 72),
+    ("100,000 characters", (6000, 7000), 20),
     ("screenshot", pages.SCREENSHOT, pages.SCREEN_TEXT),
     ("screenshot x10", (600, 150_000), pages.SCREEN_TEXT),
 ]
@@ -48,11 +52,21 @@ def main():
             Image.fromarray(pixels).save(path := Path(scratch, "page.png"), compress_level=1)
             results, seconds, _, peak = in_fresh_process("cpn-fast", [cpn_tf.SAMPLE_PICTURE, path])
             f1, per_megapixel = pages.f1_of(results[1], truth), 1e9 * seconds[1] / np.prod(size)
+            recall = metrics.match([(results[1], truth)]).at(0)["recall"]
             rows.append(
-                [name, "{}x{}".format(*size), len(truth), 100 * f1, seconds[1], per_megapixel, peak]
+                [
+                    name,
+                    "{}x{}".format(*size),
+                    len(truth),
+                    100 * recall,
+                    100 * f1,
+                    seconds[1],
+                    per_megapixel,
+                    peak,
+                ]
             )
             print(rows[-1], file=sys.stderr)
-    headers = ["", "size", "characters", "F1", "seconds", "ms a megapixel", "peak MB"]
+    headers = ["", "size", "characters", "recall", "F1", "seconds", "ms a megapixel", "peak MB"]
     print(tabulate(rows, headers, "github", floatfmt=".1f"))
 
 

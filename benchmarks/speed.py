@@ -1,6 +1,6 @@
 """Time, accuracy and memory through each interface, beside the peers, on the same pictures.
 
-python -m benchmarks.speed --data=data/icdar2013/val --peer_python=.venv-ocr/bin/python
+python -m benchmarks.speed --data=data/icdar2013/val
 """
 
 import argparse
@@ -67,7 +67,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
     parser.add_argument("--model", default="cpn-fast")
-    parser.add_argument("--peer_python", required=True, help="has rapidocr and onnxruntime")
+    parser.add_argument(
+        "--peer_python", default=sys.executable, help="has rapidocr and onnxruntime"
+    )
     options = parser.parse_args()
     level = cpn_tf.load(options.model).level
     samples = read_set_at(options.data, level).samples

@@ -3,6 +3,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,6 +13,8 @@ from cpn_tf.core import boxes as box_ops
 from cpn_tf.rendering.canvas import Canvas, Ink, translation
 from cpn_tf.rendering.fonts import Font
 from cpn_tf.rendering.typesetting import TextStyle, typeset
+
+FORMAT_1 = Path(__file__).parent / "stored/format1"
 
 
 def command(name, *arguments):

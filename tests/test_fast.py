@@ -11,7 +11,8 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.fast import cells, linking, losses, reading_order, search, targets
-from cpn_tf.models.fast.looking import SmallPrint, Traits, look
+from cpn_tf.models.fast.finding import find_characters
+from cpn_tf.models.fast.looking import SmallPrint, Traits, look, nothing
 from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
 from cpn_tf.models.fast.suppression import suppress
 from tests.helpers import written
@@ -50,7 +51,7 @@ def perfect_maps(made):
 REFINERS = [lambda patches: tf.pad(patches[:, 36:45], [[0, 0], [0, 14]])] * len(STRIDES)
 
 
-@pytest.mark.parametrize("degrees", [0, 30, 90, 180, 250])
+@pytest.mark.parametrize("degrees", [0, 30, 90, 180, 250, 300])
 def test_targets_decode_to_their_characters_words_and_lines(degrees):
     _, text = written(["A tall mill,", "built in 1871"], (256, 256), em=36, degrees=degrees)
     maps = perfect_maps(targets.make_targets(text, np.zeros(len(text), int), 256))
@@ -119,7 +120,7 @@ def windows_seen(size, print_size=None):
         return candidates(np.zeros((0, 4)), []), small
 
     picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
-    search.find_characters(fake_look, NO_MARKS, picture, tf.constant(0.5))
+    find_characters(fake_look, nothing(1), NO_MARKS, picture, tf.constant(0.5))
     return [height * width for height, width, _ in seen]
 
 
@@ -196,7 +197,7 @@ def test_a_ring_of_text_is_one_line_in_order():
     following = {i: (i + 1) % 20 for i in range(20)}
     ring = 40 * np.column_stack([np.cos(angles), np.sin(angles)])
     ids = reading_order.number(linked(ring, following, following))
-    assert not ids["line_ids"].numpy().any() and (np.diff(ids["char_ids"]) % 20 == 1).all()
+    assert not ids["line_ids"].numpy().any() and set(np.diff(ids["char_ids"]) % 20) in ({1}, {19})
 
 
 def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():
@@ -218,7 +219,7 @@ def test_boxes_that_nearly_coincide_vote_by_their_squared_scores():
 def test_suppression_equals_plain_nms_on_upright_boxes():
     rng = np.random.default_rng(0)
     boxes = box_ops.from_centres(rng.uniform(0, 300, (2000, 2)), np.array([14.0, 20]))
-    found = candidates(boxes, rng.random(2000))
+    found = candidates(boxes, rng.uniform(0.8, 0.9, 2000))
     plain = tf.image.non_max_suppression(found.boxes, found.scores, 2000, 0.4)
     wanted = tf.gather(found.scores, plain)
     assert sorted(suppress(found, voters_over=1).scores.numpy()) == sorted(wanted.numpy())

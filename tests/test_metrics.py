@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -77,6 +78,14 @@ def test_known_scores():
     assert scores["letter_digit_accuracy"] == 0.5
     recall = scores["proposal_recall"]
     assert [recall["2"]["0.5"], recall["5"]["0.5"], recall["5"]["0.85"]] == [1 / 3, 1, 2 / 3]
+
+
+def test_tilted_text_is_matched_by_its_quad():
+    rising = np.array([[[0, 90], [90, 0], [100, 10], [10, 100]]], np.float32)
+    falling, box = np.abs(rising[:, ::-1] - (100, 0)).astype(np.float32), [0, 0, 100, 100]
+    for quads, f1 in (rising, 1), (falling, 0):
+        found = dataclasses.replace(detections(box, [1]), quads=quads)
+        assert metrics.match([(found, Annotation.of(box, quads=rising))]).at(0)["f1"] == f1
 
 
 def test_thousands_of_detections_all_count():

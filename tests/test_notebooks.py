@@ -4,7 +4,12 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-LAST_WORDS = {"detect": "characters", "finetune": "F1 after", "serve": "same boxes: True"}
+LAST_WORDS = {
+    "detect": "characters",
+    "finetune": "F1 after",
+    "serve": "same boxes: True",
+    "card": "7946 0321\nE-mail: morgan@example.com\nHid 2 places",
+}
 
 
 @pytest.mark.parametrize("name", LAST_WORDS)

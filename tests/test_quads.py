@@ -16,7 +16,7 @@ from cpn_tf.rendering.canvas import Canvas, Ink, translation
 from cpn_tf.rendering.fonts import Font
 from cpn_tf.rendering.lettering import bent
 from cpn_tf.rendering.typesetting import TextStyle, typeset
-from tests.helpers import as_detections, written
+from tests.helpers import as_detections, encoded, exif, stored_as, written
 
 
 def rectangle(x, y, width, height, degrees):
@@ -102,6 +102,17 @@ def test_training_and_the_graph_resample_alike(scale):
     for view in picture.view(tf.constant(scale)), closer.zoomed(tf.constant(scale), part):
         theirs = view.window(*map(tf.constant, window)).numpy()
         assert np.abs(ours - theirs).mean() < 1
+
+
+@pytest.mark.parametrize("orientation", [1, 2, 5, 6])
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_picture_turns_on_top_of_its_exif_orientation(orientation, quarters):
+    pixels = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
+    data = encoded(stored_as(pixels, orientation), exif=exif(orientation))
+    picture = Picture(tf.constant(data), tf.zeros([0, 0, 3], tf.uint8)).turned(
+        tf.constant(quarters)
+    )
+    assert np.array_equal(picture.view(tf.constant(1.0)).pixels, np.rot90(pixels, -quarters))
 
 
 @pytest.mark.parametrize("count", [0, 1, 300])

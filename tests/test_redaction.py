@@ -88,7 +88,7 @@ def test_each_format_is_written_as_itself_with_every_page(name, tmp_path):
     assert redact.main([f"{tmp_path}/{name}", f"--output_dir={tmp_path}/out"]) == 0
     before, after = list(read_pages(tmp_path / name)), list(read_pages(tmp_path / "out" / name))
     assert [page.format for page in after] == [before[0].format] * pages
-    assert after[0].size == pytest.approx(before[0].size, rel=1e-3)
+    assert (after[0].size or 0) == pytest.approx(before[0].size or 0, rel=1e-3)
     assert len(hidden_text(images.read_rgb(after[0].image))) == len(TRUTH)
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from cpn_tf import InputError, render
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
+from cpn_tf.core.writing_systems import script_of
 from cpn_tf.labels.reading import read_set, read_set_at
 from cpn_tf.rendering import surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, translation
@@ -11,6 +13,7 @@ from cpn_tf.rendering.fonts import Font, FontLibrary
 from cpn_tf.rendering.lettering import dotted, emboldened
 from cpn_tf.rendering.sets import Renderer
 from cpn_tf.rendering.typesetting import TextStyle, typeset
+from tests.helpers import written
 
 BUILT_IN = Font(None)
 
@@ -26,6 +29,24 @@ def test_a_box_is_the_extent_of_its_ink_under_any_viewpoint(seed):
     rows, columns = (canvas.pixels[..., 0] > 85).nonzero()
     ink = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(canvas.annotation().boxes[0], ink, atol=1.5)
+
+
+@pytest.mark.parametrize("degrees", [25, 90, 200])
+def test_a_glyphs_quad_turns_with_it(degrees):
+    upright, turned = (written(["Tj7"], degrees=each)[1].quads for each in (0, degrees))
+    direction = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+    wanted = quad_ops.from_frame(upright - (260, 100), direction) + np.array([260, 100])
+    np.testing.assert_allclose(turned, wanted, atol=0.01)
+
+
+def test_kana_and_hangul_are_of_the_other_script():
+    assert list(map(script_of, "あソー한漢é7-")) == [
+        *["other"] * 4,
+        "chinese",
+        "english",
+        "number",
+        "symbol",
+    ]
 
 
 def test_a_dotted_glyphs_box_is_the_extent_of_its_lamps():
@@ -55,7 +76,7 @@ def test_a_glyph_cut_by_the_edge_is_dont_care():
     assert (len(canvas.annotation()), len(canvas.annotation().ignored)) == (1, 1)
 
 
-@pytest.mark.parametrize("kind", ["scenes", "cards", "fake_cards"])
+@pytest.mark.parametrize("kind", ["scenes", "cutouts", "cards", "fake_cards"])
 def test_a_seed_and_an_index_give_one_picture(kind):
     renderer = Renderer(kind, seed=3)
     (pixels, labels), (other, _), (again, same) = map(renderer.render, (4, 5, 4))

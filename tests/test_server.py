@@ -13,12 +13,13 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+import cpn_tf
 from benchmarks.serving_process import serving
 from cpn_tf import SAMPLE_PICTURE
 from cpn_tf.client import Client, ServingError
 from cpn_tf.serving.admission import Budget, largest_picture
 from cpn_tf.serving.server import Server
-from tests.helpers import assert_same, png_claiming, run
+from tests.helpers import FORMAT_1, assert_same, png_claiming, run
 
 
 def wait_for(client, version, state):
@@ -52,7 +53,7 @@ def test_an_aborted_upload_is_no_error_and_a_stalled_one_holds_up_no_shutdown(ca
         await running
         return stalled.recv(99)
 
-    assert b" 408 " in asyncio.run(asyncio.wait_for(scenario(), 8)) and not caplog.records
+    assert b" 503 " in asyncio.run(asyncio.wait_for(scenario(), 8)) and not caplog.records
 
 
 def test_requests_beyond_the_budget_wait_and_then_are_refused():
@@ -79,7 +80,9 @@ def test_requests_beyond_the_budget_wait_and_then_are_refused():
     assert largest_picture({"image_bytes": pictures}) == 72_000_000
 
 
-def test_a_new_version_takes_over_and_a_broken_one_does_not(export_dir, expected, tmp_path):
+def test_a_new_version_takes_over_and_a_broken_one_does_not(tmp_path):
+    export_dir = FORMAT_1 / "export"  # It is small, and so loads quickly.
+    expected = cpn_tf.load(export_dir).detect(SAMPLE_PICTURE)
     shutil.copytree(export_dir / "1", tmp_path / "1")
     (tmp_path / "2").mkdir()  # Broken from the start.
     with serving(tmp_path) as (url, _), ThreadPoolExecutor(1) as pool:

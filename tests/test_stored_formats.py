@@ -14,8 +14,8 @@ from cpn_tf.models.trained import TrainedModel, read_arrays
 from cpn_tf.training.learner import Learner
 from cpn_tf.training.recipe import Recipe
 from cpn_tf.training.run_folder import RunFolder
+from tests.helpers import FORMAT_1
 
-FORMAT_1 = Path(__file__).parent / "stored/format1"
 ROWS = json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]
 
 

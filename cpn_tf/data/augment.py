@@ -22,7 +22,6 @@ PAPER_GRID = (
     (ImageEnhance.Sharpness, (0.2, 0.5, 2.0, 3.0)),
 )
 _STRETCH = 0.09  # Typical size of the log of the change in aspect ratio.
-_QUARTER_TURNS = (90, 90, 180, 270, 270)
 _SLIVER = 12  # Pixels of a mosaic that are too few for another picture.
 
 
@@ -51,11 +50,12 @@ def window(
 
 
 def random_turn(rng: np.random.Generator, share: float) -> np.ndarray:
-    """A rotation, this `share` of the time: a quarter turn, a tilt, or any angle."""
+    """A rotation, this `share` of the time: a half or quarter turn, a tilt, or any angle."""
     if rng.random() >= share:
         return np.eye(2)
-    quarter, tilt, anywhere = pick(rng, _QUARTER_TURNS), rng.normal(0, 18), rng.uniform(0, 360)
-    angle = math.radians(pick(rng, [quarter, quarter, quarter + tilt / 3, tilt, *[anywhere] * 2]))
+    tilt, sideways = rng.normal(0, 18), pick(rng, [90, 270])
+    square = pick(rng, [180, 180, 180, sideways, sideways]) + tilt / 3 * (rng.random() < 0.3)
+    angle = math.radians(pick(rng, [*[square] * 5, *[tilt] * 2, *[rng.uniform(0, 360)] * 3]))
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 

@@ -1,19 +1,21 @@
 """Recall of proposals, average precision, F1 and IoU. docs/evaluation.md defines each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.detections import Detections
 from cpn_tf.core.writing_systems import ENGLISH, NUMBER, UNKNOWN
 from cpn_tf.labels.sample import Annotation
 
 PROPOSAL_COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 IOU_THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
-_CHUNK = 2048  # Detections compared at once, which bounds time and memory on crowded pages.
+_HOPELESS = 0.15  # Quads whose upright boxes overlap less are no match.
+_CHUNK = 512  # Detections compared at once, which bounds time and memory on crowded pages.
 
 Result = tuple[Detections, Annotation]
 
@@ -59,20 +61,33 @@ class Matches:
         return float(np.mean(shares)) if shares else None
 
 
-def _overlaps(
-    found: np.ndarray, truth: np.ndarray, measure: Callable[..., np.ndarray], above: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The detection, true box and `measure` of each pair for which that is over `above`."""
-    parts = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+def _touching(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of each pair of boxes that overlap."""
+    parts = [(np.zeros(0, int), np.zeros(0, int))]
     downward = np.argsort(found[:, 1])
     for start in range(0, len(found), _CHUNK):
         band = downward[start : start + _CHUNK]
         near = np.flatnonzero(box_ops.intersection(truth, box_ops.around(found[band])))
-        values = measure(found[band], truth[near])
-        rows, columns = (values > above).nonzero()
-        parts.append((band[rows], near[columns], values[rows, columns]))
-    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-    return rows, columns, values
+        rows, columns = box_ops.intersection(found[band, None], truth[near]).nonzero()
+        parts.append((band[rows], near[columns]))
+    rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    return rows, columns
+
+
+def _ious(found: Detections, truth: Annotation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair that overlaps, with its IoU: of quads if both have a tilt, or else of boxes."""
+    rows, columns = _touching(found.boxes, truth.boxes)
+    ious = box_ops.iou(found.boxes[rows], truth.boxes[columns])
+    tilted = ~quad_ops.is_box(found.quads)[rows] & ~quad_ops.is_box(truth.quads)[columns]
+    tilted &= ious > _HOPELESS
+    ious[tilted] = quad_ops.iou(found.quads[rows[tilted]], truth.quads[columns[tilted]])
+    return rows, columns, ious
+
+
+def _on_dont_care(found: Detections, truth: Annotation) -> np.ndarray:
+    rows, columns = _touching(found.boxes, truth.ignored)
+    shared = quad_ops.shared_areas(found.quads[rows], truth.ignored_quads[columns])
+    return rows[shared > quad_ops.areas(found.quads[rows]) / 2]
 
 
 def match(results: Sequence[Result], iou: float = 0.5, label: str | None = None) -> Matches:
@@ -83,9 +98,10 @@ def match(results: Sequence[Result], iou: float = 0.5, label: str | None = None)
             found, truth = found[found.labels == label], truth[truth.labels == label]
         found = found[np.argsort(-found.scores, kind="stable")]
         ious, true_labels = np.zeros(len(found)), np.full(len(found), UNKNOWN, object)
-        rows, columns, values = _overlaps(found.boxes, truth.boxes, box_ops.pairwise_iou, iou)
+        rows, columns, values = _ious(found, truth)
         taken = np.zeros(len(truth), bool)
-        for pair in np.lexsort((-values, rows)):
+        order = np.lexsort((-values, rows))
+        for pair in order[values[order] > iou]:
             row, column = rows[pair], columns[pair]
             if not ious[row] and not taken[column]:
                 ious[row], true_labels[row], taken[column] = (
@@ -94,7 +110,7 @@ def match(results: Sequence[Result], iou: float = 0.5, label: str | None = None)
                     True,
                 )
         counts = np.ones(len(found), bool)
-        counts[_overlaps(found.boxes, truth.ignored, box_ops.pairwise_cover, 0.5)[0]] = False
+        counts[_on_dont_care(found, truth)] = False
         counts |= ious > 0
         parts.append([column[counts] for column in (found.scores, ious, found.labels, true_labels)])
         true_count += len(truth)
@@ -107,8 +123,10 @@ def best_ious(results: Sequence[Result], counts: Sequence[int] = PROPOSAL_COUNTS
     """`[counts, true boxes]`: each true box's best IoU among its picture's best proposals."""
     parts = []
     for found, truth in results:
-        boxes = found.boxes[np.argsort(-found.scores, kind="stable")[: max(counts)]]
-        ious = box_ops.pairwise_iou(boxes, truth.boxes)
+        found = found[np.argsort(-found.scores, kind="stable")[: max(counts)]]
+        rows, columns, values = _ious(found, truth)
+        ious = np.zeros((len(found), len(truth)), np.float32)
+        ious[rows, columns] = values
         parts.append(np.stack([ious[:count].max(axis=0, initial=0) for count in counts]))
     return np.hstack(parts)
 

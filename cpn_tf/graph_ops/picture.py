@@ -1,5 +1,6 @@
 """A picture inside the graph, which models look at through scaled windows."""
 
+import copy
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -101,8 +102,24 @@ class Picture:
         self._pixels = tf.cond(
             is_raw | self._is_jpeg, lambda: pixels, lambda: picture_files.decode_png(data)
         )
-        self._orientation = picture_files.orientation(data)
-        self.size = self._turned(self._stored_size)  # int32 (width, height), upright
+        orientation = picture_files.orientation(data)
+        self._is_transposed = orientation > 4
+        self._flips = tf.stack(
+            [tf.reduce_any(orientation == axis) for axis in (box_ops.FLIPS_X, box_ops.FLIPS_Y)]
+        )
+
+    @property
+    def size(self) -> tf.Tensor:
+        """int32 `(width, height)`, upright."""
+        return self._turned(self._stored_size)
+
+    def turned(self, quarters: tf.Tensor) -> "Picture":
+        """The picture after 0 to 3 quarter turns clockwise."""
+        other, is_odd = copy.copy(self), quarters % 2 == 1
+        more = tf.gather([[False, False], [True, False], [True, True], [False, True]], quarters)
+        other._is_transposed = self._is_transposed != is_odd
+        other._flips = tf.where(is_odd, swapped(self._flips), self._flips) != more
+        return other
 
     def view(self, scale: tf.Tensor) -> View:
         halvings = _halvings(scale)
@@ -120,14 +137,9 @@ class Picture:
         pixels = tf.cond(
             halvings > jpeg_halvings, lambda: _averaged(pixels, reduced), lambda: pixels
         )
-        flips = tf.stack(
-            [
-                tf.reduce_any(self._orientation == axis)
-                for axis in (box_ops.FLIPS_X, box_ops.FLIPS_Y)
-            ]
-        )
+        flips = self._flips
         pixels = tf.cond(
-            self._orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels
+            self._is_transposed, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels
         )
         pixels = tf.cond(
             tf.reduce_any(flips),
@@ -139,4 +151,4 @@ class Picture:
         return View(scale, size * scale, pixels, wanted, offset)
 
     def _turned(self, size: tf.Tensor) -> tf.Tensor:
-        return tf.where(self._orientation > 4, swapped(size), size)
+        return tf.where(self._is_transposed, swapped(size), size)

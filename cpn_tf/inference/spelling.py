@@ -14,6 +14,7 @@ from cpn_tf.rendering.fonts import Font, glyph
 UNMATCHED = -1
 _EM = 48
 _SQUARE = np.array([0.06, -0.8, 0.94, 0.08]) * _EM  # The ink of a Chinese character.
+_STROKE = np.array([0.06, -0.42, 0.94, -0.3]) * _EM
 _SPACE, _UNKNOWN_LETTER = 0.3 * _EM, "o"
 _MAX_SKIP = 3  # Letters with no box, or boxes with no letter, in a row.
 # What a match gains beside the box's score, and what it loses for an odd shape or spacing.
@@ -51,6 +52,8 @@ class Layout:
 
 def _metrics(letter: str) -> tuple[np.ndarray, float]:
     """Its ink, from a pen on the baseline, and its advance."""
+    if letter in "一ー":
+        return _STROKE, _EM
     if script_of(letter) in SQUARE_SCRIPTS:
         return _SQUARE, _EM
     drawn = glyph(Font(None), _EM, letter) or glyph(Font(None), _EM, _UNKNOWN_LETTER)

@@ -81,7 +81,7 @@ def _object(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds, 
     if kind < 0.8 and (emoji := fonts.emoji(rng)) is not None:
         emoji = cv2.resize(emoji, (side, side), interpolation=cv2.INTER_AREA)
         return Thing(emoji[..., 3].copy(), Ink(emoji[..., :3]))
-    if kind > 0.91:
+    if kind > 0.88:
         return Thing(lookalikes.bullet(rng, side), Ink(surfaces.colour(rng)))
     return Thing(lookalikes.logo(rng, fonts, side), Ink(surfaces.colour(rng)))
 

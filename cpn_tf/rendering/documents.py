@@ -78,9 +78,9 @@ class _Band:
             style = dataclasses.replace(style, rule=pick(rng, [-0.07, -0.13, 0.27, 0.35]))
         elif finish < 0.26:
             style = dataclasses.replace(style, tracking=rng.uniform(0.2, 1.2), leading=2.2)
-        elif finish < 0.46:
+        elif finish < 0.52:
             style = dataclasses.replace(style, justified=True)
-        elif finish < 0.7 and self.language in ("chinese", "japanese"):
+        elif finish < 0.72 and self.language in ("chinese", "japanese"):
             style = dataclasses.replace(style, vertical=True)
         width = SIDE * rng.uniform(0.4, 1) / (1 + style.vertical + 1.5 * style.tracking)
         rows = rng.integers(1 + 2 * style.justified, 4 + int(min(5, 120 / self.size)))

@@ -24,7 +24,7 @@ def put_up(
     language = fonts.language(rng, _CHINESE_SHARE)
     is_oblique = size > 14 and rng.random() < (0.07 if language == "latin" else 0.3)
     room = canvas.size[0] * (1 + is_oblique / 2)
-    if size > 18 and rng.random() < 0.07:
+    if size > 18 and rng.random() < 0.13:
         block = _display(rng, fonts, size, room)
     else:
         block = _lettering(rng, fonts, size, room, language)
@@ -61,7 +61,7 @@ def _lettering(
     rng: np.random.Generator, fonts: FontLibrary, size: float, room: float, language: Kind
 ) -> Block | None:
     chinese = language != "latin"  # Or a script that is set as Chinese is.
-    vertical = rng.random() < (0.35 if chinese else 0.015)
+    vertical = rng.random() < (0.35 if chinese else 0.06)
     stretch = float(np.exp(rng.normal(0, 0.2) if chinese else rng.normal(-0.1, 0.25)))
     fitting = room / size * (1 if chinese or vertical else 1.8 / stretch)
     length = int(np.clip(fitting * rng.uniform(0.4, 1), 2, 10 if chinese else 24))
@@ -110,9 +110,9 @@ def _display(
         style = TextStyle(
             fonts.choose(rng, "segments"),
             size * 0.8,
-            tracking=rng.uniform(0, 0.15),
+            tracking=rng.uniform(-0.05, 0.2),
             leading=rng.uniform(1.2, 1.6),
-            stretch=rng.uniform(0.7, 1.05),
+            stretch=rng.uniform(0.6, 1.05),
         )
         return typeset(lines, style)
     lines = [
@@ -198,7 +198,7 @@ def _ink(
         ink = dataclasses.replace(ink, outline=width, outline_colour=edge)
         if rng.random() < 0.25 and not ink.relief:  # Hollow letters.
             ink = dataclasses.replace(ink, colour=ground, outline_colour=colour)
-    if rng.random() < 0.24:
+    if rng.random() < 0.2:
         stands_off = rng.random() < 0.3  # From the wall, so that its shadow falls far away.
         offset = rng.uniform(-1, 1, 2) * size * (0.25 if stands_off else 0.08)
         ink = dataclasses.replace(

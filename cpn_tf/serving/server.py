@@ -67,7 +67,8 @@ class Server:
                     await asyncio.wait_for(stop.wait(), poll_seconds)
         finally:
             for upload in self._uploads:  # No more is read from now on, so it would never end.
-                upload.set_exception(ConnectionResetError())
+                upload.feed_eof()
+            self._uploads.clear()
             await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
@@ -111,10 +112,13 @@ class Server:
             while True:
                 async with asyncio.timeout_at(deadline + size / _LEAST_BYTES_A_SECOND):
                     if not (chunk := await request.content.readany()):
-                        return b"".join(chunks)
+                        break
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > self.max_body_bytes:
                     raise self._too_large()
+            if request.content not in self._uploads:
+                raise ServingError("The server is shutting down", 503)
+            return b"".join(chunks)
         except web.RequestPayloadError:  # Damaged gzip, which TF Serving reads as empty.
             return b""
         except (TimeoutError, ConnectionError):

@@ -13,10 +13,10 @@ from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
-from cpn_tf.models.fast import reading_order, search
+from cpn_tf.models.fast import looking, reading_order
 from cpn_tf.models.fast.cells import Maps
 from cpn_tf.models.fast.examples import random_crop
-from cpn_tf.models.fast.looking import look
+from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import FORMAT_2_LAYERS, RESIDUAL, STRIDES, build_network
 from cpn_tf.models.fast.settings import FastSettings
@@ -58,9 +58,8 @@ class Fast(Architecture[FastSettings]):
         marks = tf.constant(
             [name == writing_systems.SYMBOL or not is_ours for name in self.classes]
         )
-        return functools.partial(
-            search.find_characters, functools.partial(look, dense, refiners), marks
-        )
+        look = functools.partial(looking.look, dense, refiners)
+        return functools.partial(find_characters, look, looking.nothing(len(self.classes)), marks)
 
     def describe(self, found: Candidates) -> dict[str, tf.Tensor]:
         return {"quads": found.extras.quads, **reading_order.number(found)}

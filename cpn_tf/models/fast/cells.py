@@ -24,6 +24,9 @@ REFERENCE_STRIDES = 4.0  # A cell's boxes are relative to a square this many str
 WORTH_REFINING = 0.1  # A refiner learns to rescore only the cells that score more.
 _PRINT_SIZE = 6.0  # Pixels. What an output of zero stands for.
 _RIGHT = np.array([1, 0], np.float32)  # Outputs of zero stand for upright text.
+# A character's "next" is its neighbour toward here, however the text is read. Which way is up
+# takes a whole line to tell, so links must not depend on it.
+ONWARD = np.array([0.924, 0.383], np.float32)
 
 Refiner = Callable[[tf.Tensor], tf.Tensor]
 

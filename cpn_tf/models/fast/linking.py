@@ -1,6 +1,6 @@
 """Words and lines from each character's predicted neighbours, and what a line says of its own."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -16,8 +16,12 @@ from cpn_tf.models.fast.looking import Traits
 # still holds its word together.
 PLAUSIBLE = 0.3
 # A score moves this far toward its line's mean. That mean counts `_DOUBTERS` more boxes at
-# `PLAUSIBLE`, which lowers a lone bolt and hardly a long line.
-_CONTEXT, _DOUBTERS = 0.5, 1.0
+# `_DOUBT`, which lowers a lone bolt and hardly a long line.
+_CONTEXT, _DOUBTERS, _DOUBT = 0.5, 1.5, 0.2
+_FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
+_LINED = 0.0  # The sum of logits that keeps two characters in one line.
+_PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many characters.
+_AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
 # a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
@@ -52,9 +56,60 @@ def link(found: Candidates, marks: tf.Tensor) -> Candidates:
     return Candidates.concat(linked, faint._replace(extras=alone))
 
 
+class _Chains(NamedTuple):
+    following: tf.Tensor  # [N] the next in its line; a line's last follows itself
+    in_word: tf.Tensor  # [N] whether that is in its word
+    is_spur: tf.Tensor  # [N] whether it only leads into a line that has a better way there
+    lines: tf.Tensor  # [N] the index of its line's last
+
+
 def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     traits, own = found.extras, tf.range(tf.size(found.scores))
-    following, miss = _following(found, tf.gather(marks, found.classes))
+    centres = box_ops.centres(found.boxes)
+
+    def chain(is_reversed: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor, _Chains]:
+        chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), marks)
+        is_wrong = _run_backward(traits, _courses(centres, chains), chains.lines)
+        return is_reversed != is_wrong, tf.reduce_any(is_wrong), chains
+
+    # Lines that read against their links are reversed and linked again, which also closes an arc.
+    no = own < 0
+    _, _, chains = tf.while_loop(
+        lambda _, is_changed, __: is_changed,
+        chain,
+        (no, tf.constant(True), _Chains(own, no, no, own)),
+        maximum_iterations=2,
+    )
+    following, lines = chains.following, chains.lines
+    steps = tf.gather(centres, following) - centres
+    words, _ = _walk(tf.where(chains.in_word, following, own), 0 * found.scores)
+    _, remaining = _walk(following, quad_ops.lengths(steps))
+    quads = _quads(found, _directions(traits, _courses(centres, chains), lines))
+
+    total, members = (
+        pooled(tf.math.unsorted_segment_sum, values, lines)
+        for values in (found.scores, tf.ones_like(found.scores))
+    )
+    support = (total + _DOUBTERS * _DOUBT) / (members + _DOUBTERS)
+    support = tf.where(chains.is_spur, _DOUBT, support)
+    scores = found.scores + _CONTEXT * (support - found.scores)
+    return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
+
+
+def _reversed(traits: Traits, which: tf.Tensor) -> Traits:
+    """With the next and the previous swapped for some characters."""
+    which = which[:, None]
+    return traits._replace(
+        to_next=tf.where(which, traits.to_previous, traits.to_next),
+        to_previous=tf.where(which, traits.to_next, traits.to_previous),
+        word_logits=tf.where(which, tf.reverse(traits.word_logits, [1]), traits.word_logits),
+        line_logits=tf.where(which, tf.reverse(traits.line_logits, [1]), traits.line_logits),
+    )
+
+
+def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
+    traits, count = found.extras, tf.size(found.scores)
+    own, (following, miss) = tf.range(count), _following(found, tf.gather(marks, found.classes))
 
     def joined(logits: tf.Tensor, both: float, each: float) -> tf.Tensor:
         onward, backward = logits[:, 0], tf.gather(logits[:, 1], following)
@@ -62,22 +117,35 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
         return (miss < _MAX_MISS) & (onward + backward > both) | (miss < _MAX_BRIDGE) & is_sure
 
     in_word = joined(traits.word_logits, _JOINED, _BRIDGED)
-    in_line = in_word | joined(traits.line_logits, 0, 0)
+    in_line = in_word | joined(traits.line_logits, _LINED, 0)
     lines = _names(tf.where(in_line, following, own))
-    following = tf.where(in_line & (lines != own), following, own)  # Cuts a ring open.
-    centres = box_ops.centres(found.boxes)
-    steps = tf.gather(centres, following) - centres
-    words, _ = _walk(tf.where(in_word, following, own), 0 * miss)
-    _, remaining = _walk(following, quad_ops.lengths(steps))
-    quads = _quads(found, _directions(traits, steps, following, lines))
+    in_line &= lines != own  # Cuts a ring open.
+    best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
+    is_first = best_before[:-1] == count
+    is_spur = in_line & is_first & (tf.gather(best_before, following) != own)
+    return _Chains(tf.where(in_line, following, own), in_word, is_spur, lines)
 
-    total, members = (
-        pooled(tf.math.unsorted_segment_sum, values, lines)
-        for values in (found.scores, tf.ones_like(found.scores))
-    )
-    support = (total + _DOUBTERS * PLAUSIBLE) / (members + _DOUBTERS)
-    scores = found.scores + _CONTEXT * (support - found.scores)
-    return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
+
+def _courses(centres: tf.Tensor, chains: _Chains) -> tf.Tensor:
+    """The unit vector along the line at each character; zero at a lone one."""
+    steps = tf.gather(centres, chains.following) - centres
+    steps += tf.math.unsorted_segment_sum(steps, chains.following, tf.size(chains.following))
+    return tf.math.divide_no_nan(steps, quad_ops.lengths(steps)[:, None])
+
+
+def _implied_directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+    """The direction of characters that are read along `courses`, as a row or else as a column."""
+    rowness = quad_ops.dot(traits.axes, cell_ops.doubled(courses))
+    is_row = pooled(tf.math.unsorted_segment_sum, rowness, lines) >= 0
+    return tf.where(is_row[:, None], courses, -quad_ops.downward(courses))
+
+
+def _run_backward(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+    """Whether each line's characters, and the rest of the page, say that it reads the other way."""
+    implied = _implied_directions(traits, courses, lines)
+    own = pooled(tf.math.unsorted_segment_sum, quad_ops.dot(traits.headings, implied), lines)
+    page = quad_ops.dot(tf.reduce_mean(traits.headings, axis=0), implied)
+    return own + _PAGE_VOTES * pooled(tf.math.unsorted_segment_mean, page, lines) < 0
 
 
 def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -101,7 +169,7 @@ def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
     ratio = tf.where(tf.where(side < other_side, mark, other_mark), _MARK, _UNLIKE)
     may_join = (quad_ops.dot(end - start, step) > 0) & (size < ratio * tf.minimum(side, other_side))
     misses = tf.where(may_join, (forward_miss + backward_miss) / 2, 2 * _MAX_BRIDGE)
-    best = best_of_each(i, misses, tf.size(sides))
+    best = best_of_each(i, misses - _FAINTNESS * tf.gather(found.scores, j), tf.size(sides))
     return take_rows((tf.pad(j, [[0, 1]]), tf.concat([misses, [2 * _MAX_BRIDGE]], 0)), best)
 
 
@@ -122,17 +190,16 @@ def _walk(following: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tenso
     return following, lengths
 
 
-def _directions(
-    traits: Traits, steps: tf.Tensor, following: tf.Tensor, lines: tf.Tensor
-) -> tf.Tensor:
+def _directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
     """Each character's own direction, unless its line shows that to be wrong: an O has no top."""
-    own = cell_ops.decode_directions(traits.axes, traits.headings)
-    course = steps + tf.math.unsorted_segment_sum(steps, following, tf.size(lines))
-    is_linked, course = quad_ops.lengths(course) > 0, quad_ops.unit(course)
-    votes = quad_ops.in_frame(course, traits.headings)
-    along, down = tf.unstack(pooled(tf.math.unsorted_segment_sum, votes, lines), axis=1)
-    expected = tf.where((down > along)[:, None], -quad_ops.downward(course), course)
-    own = tf.where((is_linked & (quad_ops.dot(own, expected) < 0.3))[:, None], expected, own)
+    implied = _implied_directions(traits, courses, lines)
+    is_linked = quad_ops.lengths(courses)[:, None] > 0
+    lone = traits.headings + _PAGE_VOTES * tf.reduce_mean(traits.headings, axis=0)
+    own = cell_ops.decode_directions(traits.axes, tf.where(is_linked, implied, lone))
+    # The course at a comma is steep, so the whole line's counts too.
+    overall = quad_ops.unit(pooled(tf.math.unsorted_segment_sum, implied, lines))
+    agreement = tf.maximum(quad_ops.dot(own, implied), quad_ops.dot(own, overall))
+    own = tf.where(is_linked & (agreement[:, None] < _AGREEMENT), implied, own)
     mean = pooled(tf.math.unsorted_segment_mean, own, lines)
     is_straight = quad_ops.lengths(
         pooled(tf.math.unsorted_segment_mean, cell_ops.doubled(own), lines)

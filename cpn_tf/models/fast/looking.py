@@ -10,7 +10,15 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import concat_rows
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast.cells import Maps, Refiner
-from cpn_tf.models.fast.network import BOX, CLASSES, JOINS, NEIGHBOURS, SMALL_PRINT_LEVEL, STRIDES
+from cpn_tf.models.fast.network import (
+    BOX,
+    CLASSES,
+    JOINS,
+    NEIGHBOURS,
+    SHAPE,
+    SMALL_PRINT_LEVEL,
+    STRIDES,
+)
 
 _FAINTEST = 0.03  # Lower scores are never returned, or a threshold of 0 would box every cell.
 _SMALL_PRINT_LOGIT = -1.5  # A needless look costs a few milliseconds, and a missed one a sign.
@@ -32,6 +40,13 @@ class Traits(NamedTuple):
 class SmallPrint(NamedTuple):
     boxes: tf.Tensor  # [K, 4] of the cells that have some
     sizes: tf.Tensor  # [K] of their text
+
+
+def nothing(class_count: int) -> Candidates:
+    """A result of `look` with no rows."""
+    widths = {"shapes": SHAPE.stop - SHAPE.start, "class_logits": class_count}
+    traits = Traits(*(tf.zeros([0, widths.get(name, 2)]) for name in Traits._fields))
+    return Candidates(tf.zeros([0, 4]), tf.zeros([0]), tf.zeros([0], tf.int32), traits)
 
 
 def look(

@@ -18,10 +18,11 @@ _WEIGHTS = {
     "score": 1.0,
     "box": 3.0,
     "shape": 0.4,
-    "direction": 0.3,
+    "axis": 0.3,
+    "heading": 0.9,
     "class": 0.5,
     "neighbour": 0.3,
-    "join": 0.3,
+    "join": 0.4,
     "small_print": 0.3,
     "print_size": 0.2,
 }
@@ -105,9 +106,8 @@ def _character_errors(
     errors = {
         "box": trust * (1 - box_ops.generalized_iou(boxes, truth["boxes"])),
         "shape": trust * distance(predicted.shapes, truth["shapes"]),
-        "direction": tf.sqrt(trust)
-        * distance(predicted.axes, cell_ops.doubled(truth["directions"]))
-        + tf.reduce_sum(tf.square(predicted.headings - truth["directions"]), axis=1),
+        "axis": tf.sqrt(trust) * distance(predicted.axes, cell_ops.doubled(truth["directions"])),
+        "heading": tf.reduce_sum(tf.square(predicted.headings - truth["directions"]), axis=1),
         "class": class_error * tf.gather(class_weights, truth["classes"] - NO_CLASS),
         "neighbour": tf.sqrt(trust)
         * distance(cells[:, NEIGHBOURS] * has_neighbour, offsets * has_neighbour),

@@ -13,11 +13,9 @@ from cpn_tf.graph_ops import neighbours
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import any_length, concat_map, take_rows
 from cpn_tf.graph_ops.picture import Picture, View, round_up
-from cpn_tf.models.fast import linking
 from cpn_tf.models.fast.looking import SmallPrint
 from cpn_tf.models.fast.network import STRIDES
 from cpn_tf.models.fast.scales import MAX_SCALE, first_scale
-from cpn_tf.models.fast.suppression import suppress
 
 _TILE = 1280.0  # A longer window is cut up, which bounds memory.
 _WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 20.0  # Seen around a window: of the whole, and of small print.
@@ -42,17 +40,13 @@ class Wishes(NamedTuple):
     scales: tf.Tensor  # [K] that it should be seen at
 
 
-def find_characters(
-    look: Look, marks: tf.Tensor, picture: Picture, threshold: tf.Tensor
+def find_candidates(
+    look: Look, nothing: Candidates, picture: Picture, threshold: tf.Tensor
 ) -> Candidates:
-    """`marks` says which classes are punctuation."""
-    # The threshold must steer neither the search nor the scores.
-    found = _find_candidates(look, picture, tf.minimum(threshold, linking.PLAUSIBLE))
-    found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
-    return found.where(found.scores > threshold)
+    """The boxes of all cells that score over `threshold`, several for each character.
 
-
-def _find_candidates(look: Look, picture: Picture, threshold: tf.Tensor) -> Candidates:
+    `nothing` is a result of `look` with no rows.
+    """
     size = tf.cast(picture.size, tf.float32)
 
     def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
@@ -70,19 +64,13 @@ def _find_candidates(look: Look, picture: Picture, threshold: tf.Tensor) -> Cand
         )
 
     # One loop makes every pass, as each place that calls the network costs time at start-up.
-    start = _first_windows(size), _no_candidates(look)
+    start = _first_windows(size), nothing
     return tf.while_loop(
         lambda windows, _: tf.size(windows.scales) > 0,
         look_through,
         start,
         shape_invariants=any_length(start),
     )[1]
-
-
-def _no_candidates(look: Look) -> Candidates:
-    specs = tf.TensorSpec([None, None, 3]), tf.TensorSpec([])
-    found, _ = tf.function(look, autograph=False).get_concrete_function(*specs).structured_outputs
-    return tf.nest.map_structure(lambda each: tf.zeros([0, *each.shape[1:]], each.dtype), found)
 
 
 def _first_windows(size: tf.Tensor) -> Windows:

@@ -13,6 +13,9 @@ _RIVAL_IOU, _VOTING_IOU = 0.4, 0.6
 # Two boxes are also rivals if this much of one lies on the other, unless it is a far smaller share
 # of the other, as a full stop under a T is.
 _PART, _LEAST_PART = 0.8, 0.22
+# A box is also dropped if this much of it lies under boxes that score this much more: it is a
+# stroke of one character, or straddles two.
+_COVERED, _CLEARER = 0.6, 0.12
 _REACH = 0.6  # A rival's centre is within this many long sides.
 
 
@@ -40,6 +43,13 @@ def suppress(found: Candidates, voters_over: float) -> Candidates:
     is_part = shared > _PART * tf.minimum(box_ops.areas(better), box_ops.areas(lesser))
     is_rival = ((ious > _RIVAL_IOU) | is_part & (ious > _LEAST_PART)) & (i != j)
     is_kept = _unbeaten(*take_rows((i, j), tf.where(is_rival)[:, 0]), count)
+    is_clearer = tf.gather(is_kept, i) & (
+        tf.gather(found.scores, i) > tf.gather(found.scores, j) + _CLEARER
+    )
+    covered = tf.math.unsorted_segment_sum(
+        tf.where(is_clearer, shared / box_ops.areas(lesser), 0.0), j, count
+    )
+    is_kept &= covered < _COVERED
 
     votes = (i == j) | (ious > _VOTING_IOU) & (tf.gather(found.scores, j) > voters_over)
     i, j = take_rows((i, j), tf.where(votes & tf.gather(is_kept, i))[:, 0])

@@ -29,9 +29,9 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
 
     `owners{stride}`, `[rows, columns]`, gives each cell's character. These have `MAX_CHARACTERS`
     rows: `boxes` (4), `shapes` (5), `directions` (2), `neighbours` (4: offsets to the next and the
-    previous centre), `joins` (4: whether those are in this word, then in this line), `classes`,
-    `trust`, and `weights` (of each of its cells; 0 in unused rows). `small_print` and `print_size`
-    are `[rows, columns]` at `SMALL_PRINT_LEVEL`.
+    previous centre, in `cells.ONWARD`'s order), `joins` (4: whether those are in this word, then
+    in this line), `classes`, `trust`, and `weights` (of each of its cells; 0 in unused rows).
+    `small_print`, `print_size` and `is_sized` are `[rows, columns]` at `SMALL_PRINT_LEVEL`.
     """
     clipped = box_ops.clip(text.boxes, (side, side))
     visible = box_ops.areas(clipped) / np.maximum(box_ops.areas(text.boxes), 1e-6)
@@ -102,7 +102,18 @@ def _links(text: Annotation) -> tuple[np.ndarray, np.ndarray]:
     lines[:-1, 0] = lines[1:, 1] = same_line
     words[~has_word] = UNKNOWN
     lines[~has_line[:, None] & (lines == 0)] = UNKNOWN
-    return np.hstack([to_next, to_previous]), np.hstack([words, lines])
+    is_reversed = _runs_backward(text.quads, to_next - to_previous)[:, None]
+    onward, back = np.where(is_reversed, [to_previous, to_next], [to_next, to_previous])
+    joins = [np.where(is_reversed, each[:, ::-1], each) for each in (words, lines)]
+    return np.hstack([onward, back]), np.hstack(joins)
+
+
+def _runs_backward(quads: np.ndarray, travel: np.ndarray) -> np.ndarray:
+    """Whether each character's row, or its column, runs against `cells.ONWARD`."""
+    directions = quad_ops.directions_of(quads)
+    along, down = quad_ops.in_frame(travel, directions).T
+    course = np.where((down > np.abs(along))[:, None], quad_ops.downward(directions), directions)
+    return quad_ops.dot(course, cell_ops.ONWARD) < 0
 
 
 def _pieces(quads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
