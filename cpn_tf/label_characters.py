@@ -55,7 +55,9 @@ def main(argv: list[str] | None = None) -> None:
         results = list(tqdm(work, total=len(source.samples), unit="picture", disable=None))
     folder = options.output_dir.resolve()
     lines = (
-        native.to_line(os.path.relpath(sample.image.resolve(), folder), result.annotation)
+        native.to_line(
+            os.path.relpath(sample.image.resolve(), folder), result.annotation, sample.split
+        )
         for sample, result in zip(source.samples, results, strict=True)
     )
     native.write(folder, lines)

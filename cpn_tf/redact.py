@@ -10,6 +10,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from cpn_tf import images
 from cpn_tf.commands import cli, inputs
 from cpn_tf.commands.job import print_line
 from cpn_tf.commands.names import distinct_stems
-from cpn_tf.core.detections import Detections
 from cpn_tf.core.files import atomically
 from cpn_tf.errors import InputError
 from cpn_tf.images.pages import Page
@@ -27,7 +27,8 @@ from cpn_tf.inference import ppocr, redaction
 from cpn_tf.inference.base import NO_LIMIT, BaseDetector, check_settings
 from cpn_tf.inference.reading import read_text
 
-Hidden = tuple[np.ndarray, Detections]
+Hidden = tuple[np.ndarray, list[dict[str, Any]]]
+_PRINTED = ("box", "quad", "label")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -76,15 +77,23 @@ def _pattern(text: str) -> re.Pattern[str]:
 def _hide(detector: BaseDetector, options: argparse.Namespace, page: Page) -> Hidden:
     pixels = images.read_rgb(page.image)
     rows = detector.detect(pixels, options.threshold, NO_LIMIT).in_reading_order()
-    chosen = np.full(len(rows), not (options.labels or options.match))
+    choices = []
+    if options.labels or not options.match:  # Before reading, which may call a digit a letter.
+        everything = np.ones(len(rows), bool)
+        choices.append(
+            (rows, redaction.with_labels(rows, options.labels) if options.labels else everything)
+        )
     if options.match:
         rows, is_doubtful = read_text(rows, pixels, ppocr.recogniser(), keep_all=True)
         order = rows.reading_order()
         rows, is_doubtful = rows[order], is_doubtful[order]
-        chosen = np.any([redaction.matching(rows, is_doubtful, each) for each in options.match], 0)
-    if options.labels:
-        chosen |= redaction.with_labels(rows, options.labels)
-    return redaction.hide(pixels, rows, chosen)
+        matches = [redaction.matching(rows, is_doubtful, each) for each in options.match]
+        choices.append((rows, np.any(matches, axis=0)))
+    places = []
+    for choice in choices:
+        pixels, runs = redaction.hide(pixels, *choice)
+        places += [{key: row[key] for key in _PRINTED} for row in runs.to_dict()["detections"]]
+    return pixels, places
 
 
 def _write(name: str, stem: Path, results: Iterator[tuple[Page, Hidden]]) -> None:
@@ -97,14 +106,17 @@ def _write(name: str, stem: Path, results: Iterator[tuple[Page, Hidden]]) -> Non
         )
 
     def pages() -> Iterator[tuple[Page, np.ndarray]]:
-        for page, (pixels, runs) in itertools.chain([first], results):
-            rows = runs.to_dict()["detections"]
-            hidden = [{key: row[key] for key in ("box", "quad", "label")} for row in rows]
+        for page, (pixels, hidden) in itertools.chain([first], results):
             reports.append({**({"page": page.number} if page.number else {}), "hidden": hidden})
             yield page, pixels
 
-    with atomically(target) as draft, draft.open("w+b") as file:
-        write_pages(file, pages())
+    with atomically(target, may_replace=False) as draft, draft.open("w+b") as file:
+        try:
+            write_pages(file, pages())
+        except (ValueError, RuntimeError) as error:  # The format cannot hold it.
+            raise (
+                error if isinstance(error, InputError) else InputError(f"{name}: {error}")
+            ) from None
     for report in reports:
         print_line({"image": name, "output": str(target), **report}, go_on=True)
 

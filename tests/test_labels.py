@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cpn_tf import InputError, check_data
+from cpn_tf.labels import native
 from cpn_tf.labels.classes import spelled_alike
 from cpn_tf.labels.reading import DataSpec, read_set, read_set_at
+from cpn_tf.labels.sample import Annotation
 from tests.helpers import encoded, exif
 
 WIDTH, HEIGHT, BOX = 200, 100, (10, 20, 40, 60)
@@ -269,6 +271,14 @@ STATED_SPLITS = {
     | {"8.txt": "/old/place/images/b/2.jpg", "9.txt": "images\\c\\3.jpg"},
     "VOC's lists": {f"Annotations/{n}.xml": voc(*BOX)["photo.xml"] for n in "123"}
     | {f"ImageSets/Main/{s}.txt": n for s, n in (("train", "1"), ("val", "2"), ("test", "3"))},
+    "Darknet's lists": {f"images/{name}.txt": YOLO_BOX for name in ("a/1", "b/2", "c/3")}
+    | {"train.txt": "data/a/1.jpg", "valid.txt": "data/b/2.jpg", "test.txt": "data/c/3.jpg"},
+    "our own": {
+        "labels.jsonl": "\n".join(
+            native.to_line(f"images/{name}.jpg", Annotation.of(BOX), split)
+            for name, split in (("a/1", "train"), ("b/2", "val"), ("c/3", "test"))
+        )
+    },
     "COCO's names": {
         f"instances_{split}2017.json": coco(*BOX, name=f"{n}.jpg")[COCO_FILE]
         for split, n in (("train", 1), ("val", 2), ("test", 3))
@@ -294,6 +304,21 @@ def test_labels_do_not_attach_to_a_namesake_in_another_split_or_batch(here, ther
     write(tmp_path, {"a.json": coco(*BOX, name=f"{there}/1.jpg")[COCO_FILE]})
     with pytest.raises(InputError, match="none of their pictures"):
         read_set(tmp_path / "a.json")
+
+
+def test_labels_in_batches_of_their_own_keep_to_them(tmp_path):
+    pictures(tmp_path, "b1/images/2.jpg", "b2/images/1.jpg")
+    write(tmp_path, {f"b1/labels/{n}.txt": YOLO_BOX for n in "12"})
+    assert [sample.image.stem for sample in read_set(tmp_path).samples] == ["2"]
+
+
+def test_a_yaml_file_elsewhere_chooses_its_own_pictures(tmp_path):
+    pictures(tmp_path, "sets/d/images/a/1.jpg", "sets/d/images/b/2.jpg")
+    write(tmp_path, {f"sets/d/labels/{name}.txt": YOLO_BOX for name in ("a/1", "b/2")})
+    write(tmp_path, {"cfg/d.yaml": "path: ../sets/d\ntrain: images/a\ntest: images/bb\nnames: [x]"})
+    found = read_set(tmp_path / "cfg/d.yaml")
+    assert [sample.image.stem for sample in found.samples] == ["1"]
+    assert "`test` entries of the YAML file that are missing" in found.summary()
 
 
 def test_labelmes_own_picture_is_used_and_not_a_strangers(tmp_path):

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 
@@ -6,8 +7,9 @@ import pypdfium2
 import pytest
 from PIL import Image
 
-from cpn_tf import InputError, detect
+from cpn_tf import InputError, detect, images
 from cpn_tf.client import Client
+from cpn_tf.images.pages import read_pages
 from tests.helpers import assert_same, encoded, written
 
 PAGES = [written([text])[0] for text in ("One", "Page two", "The third page")]
@@ -25,6 +27,14 @@ def test_every_page_has_a_result_and_detect_says_how_to_get_them(image_format, d
     assert [(each.page, len(each)) for each in found] == [(1, 3), (2, 7), (3, 12)]
     with pytest.raises(InputError, match="3 pages or frames; call `detect_pages`"):
         detector.detect(data)
+
+
+def test_a_cut_off_animation_is_an_error_and_no_crash():
+    data = several("GIF")
+    for length in range(40, len(data), 37):
+        with contextlib.suppress(InputError):
+            assert len([images.read_rgb(page.image) for page in read_pages(data[:length])]) <= 3
+    assert len(list(read_pages(Image.open(io.BytesIO(data))))) == 3
 
 
 def test_the_client_sends_each_page(embedded_url, detector):

@@ -30,6 +30,7 @@ def hidden_text(pixels):
         ([], "MorganWebsterPhone02079460321"),
         (["--labels=number"], "02079460321"),
         ([r"--match=\d{11}"], "02079460321"),
+        (["--labels=number", r"--match=M\S+"], "Morgan02079460321"),
         (["--match=Webster", r"--match=\b7946\b"], "Webster7946"),
     ],
 )

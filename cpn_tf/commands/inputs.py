@@ -12,12 +12,14 @@ from cpn_tf.commands import cli
 from cpn_tf.core.concurrency import in_order
 from cpn_tf.core.files import list_files, read_text
 from cpn_tf.errors import InputError
+from cpn_tf.images import pdf
 from cpn_tf.images.pages import Page, read_pages
 
 Result = TypeVar("Result")
 # These cannot be read. A folder's run takes them up all the same, so that it names them.
 _UNREADABLE = """.doc .docx .odt .rtf .pages .ppt .pptx .odp .xls .xlsx .ods .epub .djvu .xps .ofd
-.ps .eps .ai .psd .svg .jp2 .jxl .dcm .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"""
+.ps .eps .ai .psd .svg .jp2 .jxl .dcm .dng .cr2 .cr3 .nef .arw .raf .orf .rw2
+.docm .xlsm .pptm .pps .ppsx .odg .wps .key .numbers"""
 _TAKEN = {*images.SUFFIXES, ".pdf", *_UNREADABLE.split()}
 
 
@@ -44,10 +46,15 @@ def process(
     A file that cannot be read or written is named, and the others go on. Returns the exit status.
     """
 
+    failed: set[int] = set()
+
     def pages() -> Iterator[tuple[int, Page | InputError]]:
         for index, name in enumerate(names):
             try:
-                yield from ((index, page) for page in read_pages(name))
+                for page in read_pages(name):
+                    if index in failed:
+                        break
+                    yield index, page
             except InputError as error:
                 yield index, error
 
@@ -56,7 +63,6 @@ def process(
             raise page
         return page, work(page)
 
-    status = 0
     futures = in_order(attempt, pages(), concurrency)
     for index, group in itertools.groupby(futures, lambda pair: pair[0][0]):
         try:
@@ -66,8 +72,8 @@ def process(
             break
         except (InputError, OSError) as error:
             cli.complain(error)
-            status = 1
-    return status
+            failed.add(index)
+    return int(bool(failed))
 
 
 def _expand(entry: str, output_dir: Path | None) -> list[str]:
@@ -91,11 +97,16 @@ def _expand(entry: str, output_dir: Path | None) -> list[str]:
 
 
 def _looks_like_pages(path: Path) -> bool:
-    if kind := mimetypes.guess_type(path)[0] or path.suffix.lower() in _TAKEN:
-        return path.suffix.lower() in _TAKEN or str(kind).startswith("image/")
-    try:  # Downloads and attachments often have no suffix.
-        return path.is_file() and bool(next(read_pages(path)))
-    except InputError:
+    if path.suffix.lower() in _TAKEN or str(mimetypes.guess_type(path)[0]).startswith("image/"):
+        return True
+    if not path.is_file():
+        return path.is_dir()  # One that could not be listed.
+    try:  # Downloads and attachments often have no suffix, or a wrong one.
+        with path.open("rb") as file:
+            return pdf.is_pdf(file) or bool(images.open_picture(file))
+    except PermissionError:
+        return True
+    except Exception:  # Pillow's parsers raise all kinds of errors at other files.
         return False
 
 

@@ -20,7 +20,12 @@ from cpn_tf.errors import InputError
 def list_files(folder: Path, suffixes: Container[str] | None = None) -> list[Path]:
     """The files in and below `folder`, or those with `suffixes`; sorted, without hidden ones."""
     found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+
+    def unreadable(error: OSError) -> None:
+        if suffixes is None:  # Whoever opens it will say why it cannot be read.
+            found.append(Path(error.filename))
+
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # A link back to a folder above.
             folders.clear()
             continue
@@ -67,7 +72,7 @@ def cache_folder(name: str) -> Path:
 
 
 @contextmanager
-def atomically(target: Path) -> Iterator[Path]:
+def atomically(target: Path, may_replace: bool = True) -> Iterator[Path]:
     """Yields a hidden path beside `target`, and renames it to `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
@@ -76,6 +81,8 @@ def atomically(target: Path) -> Iterator[Path]:
         if draft.is_file():
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
+        if not may_replace and target.exists():
+            raise FileExistsError(errno.EEXIST, "exists, and is never replaced", str(target))
         draft.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):

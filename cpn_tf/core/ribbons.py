@@ -65,7 +65,8 @@ class Ribbon:
         if len(corners) > 4 or np.abs(corners - box_ops.corners(box)).max() > _LEVEL * self.size[1]:
             return self.strip(pixels, margin=margin)
         x1, y1, x2, y2 = np.r_[np.floor(box[:2] - margin), np.ceil(box[2:] + margin)].clip(0)
-        return pixels[int(y1) : int(y2), int(x1) : int(x2)].copy()
+        part = pixels[int(y1) : int(y2), int(x1) : int(x2)]
+        return part.copy() if part.size else self.strip(pixels, margin=margin)
 
     def strip(self, pixels: np.ndarray, zoom: float = 1.0, margin: float = 0.0) -> np.ndarray:
         """Its pixels, straight and upright, with `margin` of the picture's pixels on all sides.

@@ -156,14 +156,13 @@ def naming(image: ImageInput) -> Iterator[None]:
         formats = ", ".join(_FORMATS)
         raise InputError(f"{name_of(image)}: not an intact {formats} or PDF file") from error
     except (
-        OSError,
-        SyntaxError,
-        ValueError,
-        EOFError,
-        RuntimeError,
+        LookupError,
+        ArithmeticError,
         TypeError,
         struct.error,
-    ) as error:
+    ) as error:  # From Pillow's parsers.
+        raise InputError(f"{name_of(image)}: the file is damaged or cut off") from error
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
         raise InputError(f"{name_of(image)}: {cause}") from error
 

@@ -26,7 +26,8 @@ class Page:
 def read_pages(source: images.ImageInput) -> Iterator[Page]:
     """Each page of a PDF or TIFF, each frame of an animation, or else the one picture."""
     if isinstance(source, np.ndarray | Image.Image):
-        yield Page(source)
+        with images.naming(source):
+            yield from [Page(source)] if isinstance(source, np.ndarray) else _frames(source, source)
         return
     with images.naming(source), images.as_file(source) as file:
         if pdf.is_pdf(file):
@@ -35,16 +36,19 @@ def read_pages(source: images.ImageInput) -> Iterator[Page]:
                     pixels, size, to_points = document.render(index)
                     yield Page(pixels, "PDF", index + 1, size, to_points)
             return
-        opened = images.open_picture(file)
-        frames = images.frames_of(opened)
-        if _checked(len(frames)) == 1 and opened.format != "TIFF":
-            image = file.getvalue() if isinstance(file, io.BytesIO) else source
-            yield Page(image, opened.format, size=_points(opened))
-            return
-        for number, frame in enumerate(frames, 1):
-            opened.seek(frame)
-            pixels, milliseconds = images.rgb_of(opened), opened.info.get("duration")
-            yield Page(pixels, opened.format, number, _points(opened), None, milliseconds)
+        whole = file.getvalue() if isinstance(file, io.BytesIO) else source
+        yield from _frames(images.open_picture(file), whole)
+
+
+def _frames(opened: Image.Image, whole: images.ImageInput) -> Iterator[Page]:
+    frames = images.frames_of(opened)
+    if _checked(len(frames)) == 1 and opened.format != "TIFF":
+        yield Page(whole, opened.format, size=_points(opened))
+        return
+    for number, frame in enumerate(frames, 1):
+        opened.seek(frame)
+        pixels, milliseconds = images.rgb_of(opened), opened.info.get("duration")
+        yield Page(pixels, opened.format, number, _points(opened), None, milliseconds)
 
 
 def _checked(count: int) -> int:

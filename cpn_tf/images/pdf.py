@@ -9,6 +9,7 @@ import numpy as np
 
 DPI = 200
 _MOST_PIXELS = 40_000_000  # A poster is drawn at fewer dots to the inch.
+_LONGEST = 65_000  # Pixels; JPEG holds no more.
 _MAGIC, _MAGIC_REACH = b"%PDF-", 1024
 _POINTS_PER_INCH = 72
 _PAGES_PER_OPENING = 10  # PDFium keeps all that it has parsed until the document is closed.
@@ -45,7 +46,7 @@ class Document:
             page = self._pdf[index]
             size = page.get_size()
             scale = min(DPI / _POINTS_PER_INCH, math.sqrt(_MOST_PIXELS / (size[0] * size[1])))
-            bitmap = page.render(scale, rev_byteorder=True)
+            bitmap = page.render(min(scale, _LONGEST / max(size)), rev_byteorder=True)
             pixels, to_page = bitmap.to_numpy()[..., :3].copy(), bitmap.get_posconv(page).to_page
             height, width = pixels.shape[:2]
             origin, right, down = np.array([to_page(0, 0), to_page(width, 0), to_page(0, height)])

@@ -28,6 +28,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "HEIF": {"quality": 85},
     "TIFF": {"compression": "tiff_adobe_deflate"},
 }
+_MOST_ANIMATION_BYTES = 2 << 30  # Pillow holds all of the frames.
 _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
 _END, _COMMENT, _APPLICATIONS = 0xD9, 0xFE, range(0xE0, 0xF0)
 _ABOUT_COLOUR = (b"JFIF\0", b"ICC_PROFILE", b"Adobe")
@@ -51,11 +52,16 @@ def write_pages(file: BinaryIO, pages: Iterable[tuple[Page, np.ndarray]]) -> Non
                 writer.write(images.encode(pixels, "TIFF", **options, **_dpi(page, pixels)))
                 writer.newFrame()
     else:
-        frames = [(Image.fromarray(pixels), page.milliseconds or 100) for page, pixels in pages]
+        frames = []
+        for page, pixels in pages:
+            frames.append((Image.fromarray(pixels), page.milliseconds or 100))
+            if len(frames) * pixels.size > _MOST_ANIMATION_BYTES:
+                raise ValueError("the animation is too long to write; split it, or save its frames")
         pictures, times = zip(*frames, strict=True)
         if len(frames) > 1:
             options = options | {
                 "save_all": True,
+                "loop": 0,
                 "append_images": pictures[1:],
                 "duration": [*times],
             }

@@ -67,7 +67,11 @@ def _recognised(recogniser: Recogniser, strips: list[np.ndarray]) -> list[Transc
     results = list(recogniser(strips)) if strips else []
     if len(results) != len(strips):
         raise InputError(f"recogniser: expected {len(strips)} results, got {len(results)}")
-    return [Transcript(each) if isinstance(each, str) else Transcript(*each) for each in results]
+    transcripts = [Transcript(x) if isinstance(x, str) else Transcript(*x) for x in results]
+    for text, *lists in transcripts:
+        if any(each is not None and np.shape(each) != (len(text),) for each in lists):
+            raise InputError("recogniser: expected a position and a score for each sign, or none")
+    return transcripts
 
 
 def _certainty(transcript: Transcript) -> float:
@@ -84,7 +88,7 @@ def _may_be_turned(line: LineStrip, transcript: Transcript) -> bool:
 def _spelt(line: LineStrip, transcript: Transcript, keep_all: bool) -> Read:
     """One line's rows in reading order, with word ids that start afresh."""
     rows, (text, positions, scores) = line.members, transcript
-    text = text if _certainty(transcript) >= _ILLEGIBLE else ""
+    text = text if keep_all or _certainty(transcript) >= _ILLEGIBLE else ""
     if rows.word_ids is None:  # Its one box is the line.
         label = _label(text.strip(), rows.labels[0], script_of_text)
         read = dataclasses.replace(rows, texts=np.array([text.strip()]), labels=np.array([label]))
@@ -94,7 +98,10 @@ def _spelt(line: LineStrip, transcript: Transcript, keep_all: bool) -> Read:
     signs, places = [text[i] for i in at], None if positions is None else np.asarray(positions)[at]
     starts_word = np.array([i > 0 and text[i - 1].isspace() for i in at], bool)
     is_sure = np.ones(len(at), bool) if scores is None else np.asarray(scores)[at] >= _SURE_SIGN
+    is_sure |= keep_all
     owners = match_signs(line.spans, rows.word_ids, places, starts_word)
+    if line.is_column:  # Its strip has no gaps, so a sign left over is part of the box before it.
+        owners = np.maximum.accumulate(np.maximum(owners, 0))
     texts, breaks = [""] * len(rows), np.diff(rows.word_ids, prepend=rows.word_ids[0]) != 0
     for sign, owner, starts in zip(signs, owners, starts_word, strict=True):
         if owner != NO_BOX:
@@ -121,7 +128,8 @@ def _spelt(line: LineStrip, transcript: Transcript, keep_all: bool) -> Read:
     rows = dataclasses.replace(rows, texts=np.array(texts), labels=np.array(labels))[order]
     word_ids = np.cumsum(np.r_[breaks, starts_word[added]][order])
     # The recogniser may not know a script, as PP-OCR does not know Hangul.
-    is_kept = (rows.texts != "") | (rows.scores >= _TEXT_ANYWAY) | (rows.labels == OTHER) | keep_all
+    is_kept = (rows.texts != "") | (rows.scores >= _TEXT_ANYWAY) | (rows.labels == OTHER)
+    is_kept |= keep_all or (places is None and bool(signs))  # Its text may be on another box.
     return Read(dataclasses.replace(rows, word_ids=word_ids)[is_kept], is_doubtful[order][is_kept])
 
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.detections import Detections
 from cpn_tf.core.writing_systems import NUMBER, SQUARE_SCRIPTS
 
@@ -40,11 +41,11 @@ def matching(rows: Detections, is_doubtful: np.ndarray, pattern: re.Pattern[str]
     texts, chosen = np.asarray(rows.texts).tolist(), np.zeros(len(rows), bool)
     words = np.arange(len(rows)) if rows.word_ids is None else rows.word_ids
     for line in box_ops.members_by_id(words if rows.line_ids is None else rows.line_ids):
-        # A space may have been missed or imagined, and a digit read as a letter.
-        for space in " ", "":
-            pieces = [
-                space * int(i > line[0] and words[i] != words[i - 1]) + texts[i] for i in line
-            ]
+        starts = np.r_[False, np.diff(words[line]) != 0]
+        has_letter = np.array([texts[i].isalpha() for i in line])
+        # A number's spaces may be real or imagined, and a digit may have been read as a letter.
+        for spaces in starts, starts & (has_letter | np.roll(has_letter, 1)):
+            pieces = [" " * int(space) + texts[i] for i, space in zip(line, spaces, strict=True)]
             for signs in pieces, [unicodedata.normalize("NFKC", piece) for piece in pieces]:
                 owners, text = np.repeat(line, list(map(len, signs))), "".join(signs)
                 for reading in {text, _digits_mended(text)}:
@@ -86,4 +87,7 @@ def hide(pixels: np.ndarray, rows: Detections, chosen: np.ndarray) -> tuple[np.n
         if whole:
             margins[ribbon.size.argmax()] = max(_LEAST_MARGIN, _END_MARGIN * ribbon.size.min())
         fill(ribbon.outline(margins))
+    quads = rows.quads[chosen]  # A band may cut the corners of a tight curve.
+    for quad in quad_ops.widened(quads, np.full(len(quads), _LEAST_MARGIN)):
+        fill(quad)
     return pixels, runs

@@ -55,12 +55,12 @@ def _in_order(gains: np.ndarray) -> np.ndarray:
 
 def _by_counts(word_ids: np.ndarray, starts_word: np.ndarray) -> np.ndarray:
     """With no positions, a word or line whose counts differ goes whole onto its first box."""
-    if len(starts_word) == len(word_ids):
-        return np.arange(len(word_ids))
     owners = np.zeros(len(starts_word), int)
     words = box_ops.members_by_id(np.cumsum(np.diff(word_ids, prepend=word_ids[0]) != 0))
     read_words = box_ops.members_by_id(np.cumsum(starts_word))
     if len(words) == len(read_words):
         for boxes, signs in zip(words, read_words, strict=True):
             owners[signs] = boxes if len(boxes) == len(signs) else boxes[0]
+    elif len(owners) == len(word_ids):
+        return np.arange(len(owners))
     return owners

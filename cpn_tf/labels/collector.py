@@ -23,6 +23,7 @@ from cpn_tf.labels.finder import ImageFinder
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level, Sample
 
 FRAMES = ("upright", "stored")
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,10 @@ class Shape:
 class Collector:
     """Gathers a set's samples. `place` is where the reader is, for the error if it fails."""
 
-    def __init__(self, path: Path, wanted: Level | None, frame: str | None) -> None:
-        self.yaml = path if path.suffix in (".yaml", ".yml") else None  # It describes a YOLO set.
+    def __init__(self, path: Path, wanted: Level | None, frame: str | None, folder: Path) -> None:
+        self.yaml = path if path.suffix in YAML_SUFFIXES else None  # It describes a YOLO set.
         self.is_whole_folder = path.is_dir() or bool(self.yaml)
-        self.folder = path if path.is_dir() else path.parent
+        self.folder = folder
         self.wanted, self.frame, self.place = wanted, frame, str(path)
         self.level: Level | None = None  # A reader sets it if its format tells.
         self.samples: dict[Path, Sample] = {}
@@ -60,6 +61,10 @@ class Collector:
     @cached_property
     def finder(self) -> ImageFinder:
         return ImageFinder(self.folder)
+
+    def split_of(self, path: Path) -> str:
+        """The split that a file's or a folder's path inside the set names."""
+        return splits.named_by(path.relative_to(self.folder).parts)
 
     def text(self, file: Path) -> str:
         self.place = str(file)
@@ -146,7 +151,9 @@ class Collector:
     def add_checked(self, picture: Path, annotation: Annotation, split: str = "") -> None:
         """Where the labels state no `split`, the picture's folders may."""
         if not split and picture.is_relative_to(self.folder):
-            split = splits.named_by(picture.relative_to(self.folder).parts[:-1])
+            split = self.split_of(picture.parent)
+        elif not split and picture.is_relative_to(self.finder.root):
+            split = splits.named_by(picture.relative_to(self.finder.root).parts[:-1])
         if picture in self.samples and len(self.samples[picture].annotation):
             if not len(annotation):
                 return
@@ -156,7 +163,7 @@ class Collector:
     def repaired(self, text: Annotation, size: tuple[int, int]) -> Annotation:
         """With its boxes cut to the picture, and without those that this leaves empty."""
         clipped = box_ops.clip(text.boxes, size)
-        has_area = box_ops.areas(clipped) > 0
+        has_area = (box_ops.areas(clipped) > 0) & (clipped.max(axis=1, initial=0) >= 1)
         overshoot = np.abs(clipped - text.boxes).max(axis=1, initial=0)
         self.note("boxes cut at the picture's edge", int((has_area & (overshoot > 1)).sum()))
         self.note(

@@ -4,7 +4,7 @@ import operator
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
@@ -12,7 +12,9 @@ from cpn_tf.core.drawing import is_drawing
 from cpn_tf.core.files import list_images
 from cpn_tf.labels import splits
 
-_PICTURE_FOLDER = re.compile(r"image|img|jpe?g|png|pic|photo|scan|frame|page", re.IGNORECASE)
+_PICTURE_FOLDER = re.compile(r"image|img|jpe?g|png|pic|photo|scan|frame|page|^data$", re.IGNORECASE)
+
+_LABEL_FOLDER = re.compile(r"label|annot|(?<![a-z])gts?(?![a-z])", re.IGNORECASE)
 
 
 def folded(name: str) -> str:
@@ -34,11 +36,17 @@ class ImageFinder:
             ((place, found) for place in places if (found := list_images(place))), (folder, [])
         )
         self._is_beside = self.root is places[-1]
-        self._folder_names = {folded(picture.parent.name) for picture in self.pictures}
+        self._folders = {picture.parent for picture in self.pictures}
+        self._batches = _batches(part for each in self._folders for part in self._inside(each))
+        self._claimed: set[str] = set()
         self._by_name, self._by_stem = defaultdict(list), defaultdict(list)
         for picture in self.pictures:
             self._by_name[folded(picture.name)].append(picture)
             self._by_stem[folded(picture.stem)].append(picture)
+
+    def expect(self, paths: Iterable[str]) -> None:
+        """Notes the batches that some labels are for, by their own or their pictures' paths."""
+        self._claimed |= _batches(part for path in paths for part in _path(path).parts[:-1])
 
     def named_like(self, label_file: Path) -> list[Path]:
         return self._named(label_file.stem, re.sub(r"(?i)^gt_|_gt$", "", label_file.stem))
@@ -47,41 +55,51 @@ class ImageFinder:
         """The picture that `label_file` is named after. Renaming a pair leaves `stated` stale."""
         candidates = self.named_like(label_file)
         if stated and not candidates:
-            return self.listed_picture(label_file, stated, is_list=False)
-        folders = label_file.relative_to(self.folder).parts[:-1]
-        candidates = [each for each in candidates if self._may_be(each, folders, _path(stated))]
+            return self.listed_picture(label_file, stated)
+        candidates = [each for each in candidates if self._may_be(each, label_file, ())]
         return _closest(candidates, _path(stated), label_file)
 
-    def listed_picture(self, label_file: Path, stated: str, is_list: bool = True) -> Path | None:
+    def listed_picture(self, label_file: Path, stated: str) -> Path | None:
         """The picture that an entry of `label_file` gives as `stated`."""
         path = _path(stated)
         if (exact := label_file.parent / path).is_file():
             return exact
-        own = label_file.relative_to(self.folder).parts[: None if is_list else -1]
-        clues = path.parts[-3:-1] if splits.named_by(path.parts[-3:-1]) else own + path.parts[-2:-1]
-        candidates = [
-            each for each in self._named(path.name, path.stem) if self._may_be(each, clues, path)
-        ]
+        named = self._named(path.name, path.stem)
+        candidates = [each for each in named if self._may_be(each, label_file, path.parts[-3:-1])]
         return _closest(candidates, path, label_file)
 
     def _named(self, *names: str) -> list[Path]:
         found = (self._by_name.get(name) or self._by_stem.get(name) for name in map(folded, names))
         return next(filter(None, found), [])
 
-    def _may_be(self, picture: Path, clues: Sequence[str], stated: PurePosixPath) -> bool:
-        """Not if it is in another split or batch than `clues` name, or in a stranger's folder."""
-        folders = picture.relative_to(self.root).parts[:-1]
-        if not folders:
+    def _inside(self, folder: Path) -> tuple[str, ...]:
+        return folder.relative_to(self.root).parts
+
+    def _may_be(self, picture: Path, label_file: Path, stated: Sequence[str]) -> bool:
+        """Not if it is in another split or batch than the labels, or in a stranger's folder."""
+        if not (folders := self._inside(picture.parent)):
             return True
-        split = splits.named_by(folders)
-        if split and splits.named_by(clues) not in (split, splits.UNSTATED):
+        *own, name = self.folder.resolve().name, *label_file.relative_to(self.folder).parts
+        own = own if self._is_beside else own[1:]
+        is_only = len(self._folders) == 1  # Then several splits' lists may share it.
+        is_list = not is_only and not self.named_like(label_file)
+        wanted = splits.named_by([*own, *[name] * is_list, *stated])
+        if (split := splits.named_by(folders)) and wanted not in (split, splits.UNSTATED):
             return False
-        own, is_usual = folded(folders[-1]), bool(_PICTURE_FOLDER.search(folders[-1]))
-        wanted = folded(clues[-1]) if clues else own
-        if wanted != own and wanted in self._folder_names and not is_usual:
+        theirs, ours = _batches(folders), _batches(stated[-1:] or own)
+        if ours & self._batches - theirs or (ours and not ours & theirs and theirs & self._claimed):
             return False
-        is_stated = folded(folders[0]) in map(folded, stated.parts)
-        return not self._is_beside or bool(split or is_stated or _PICTURE_FOLDER.search(folders[0]))
+        is_plain = split or ours & theirs or _PICTURE_FOLDER.search(folders[0])
+        return not self._is_beside or bool(is_plain or (is_only and _LABEL_FOLDER.search(own[0])))
+
+
+def _batches(folders: Iterable[str]) -> set[str]:
+    """The names that say more than "pictures" or "labels"."""
+    is_generic = (_PICTURE_FOLDER.match, _LABEL_FOLDER.match)
+    return {folded(name) for name in folders if not any(test(name) for test in is_generic)} - {
+        "..",
+        "/",
+    }
 
 
 def _path(stated: str) -> PurePosixPath:

@@ -21,22 +21,27 @@ def read(files: list[Path], into: Collector) -> None:
     for file in files:
         for line in into.lines(file):
             columns = json.loads(line)
-            picture, annotation = file.parent / columns.pop("image"), Annotation.of(**columns)
+            picture, split = file.parent / columns.pop("image"), columns.pop("split", "")
+            annotation = Annotation.of(**columns)
             lengths = {len(getattr(annotation, name)) for name in PER_BOX}
             if len(lengths) > 1 or not (box_ops.sizes(annotation.boxes) > 0).all():
                 raise ValueError("expected lists of one length, and boxes with x1 < x2 and y1 < y2")
             if not picture.is_file():
                 raise ValueError(f"its picture {picture} is missing")
-            into.add_checked(picture, into.repaired(annotation, images.read_size(picture)))
+            into.add_checked(picture, into.repaired(annotation, images.read_size(picture)), split)
 
 
-def to_line(image: str, annotation: Annotation) -> str:
+def to_line(image: str, annotation: Annotation, split: str = "") -> str:
     columns = {name: getattr(annotation, name) for name in PER_BOX if name != "outlines"}
     lists = {
         name: (values.astype(float).round(2) if values.dtype.kind == "f" else values).tolist()
         for name, values in (columns | {"ignored": annotation.ignored_quads}).items()
     }
-    line = json.dumps({"image": image, **lists}, ensure_ascii=False, separators=(",", ":"))
+    line = json.dumps(
+        {"image": image, **({"split": split} if split else {}), **lists},
+        ensure_ascii=False,
+        separators=(",", ":"),
+    )
     return line.encode(errors="backslashreplace").decode()  # Escapes a name that is not UTF-8.
 
 

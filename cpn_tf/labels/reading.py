@@ -14,9 +14,9 @@ from yaml import YAMLError
 
 from cpn_tf.core.files import list_files, list_images
 from cpn_tf.errors import InputError
-from cpn_tf.labels import classes, native, tool_formats, yolo
+from cpn_tf.labels import classes, native, splits, tool_formats, yolo
 from cpn_tf.labels import research_formats as research
-from cpn_tf.labels.collector import FRAMES, Collector
+from cpn_tf.labels.collector import FRAMES, YAML_SUFFIXES, Collector
 from cpn_tf.labels.sample import LEVELS, NO_GROUP, Annotation, LabelledSet, Level, Sample
 
 
@@ -99,11 +99,16 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
     spec = spec if isinstance(spec, DataSpec) else DataSpec.parse(str(spec))
     if not spec.path.exists():
         raise InputError(f"{spec.path}: no such file or folder")
-    into = Collector(spec.path, wanted, spec.frame)
+    folder = spec.path if spec.path.is_dir() else spec.path.parent
+    folder = yolo.root_of(spec.path) if spec.path.suffix in YAML_SUFFIXES else folder
+    into = Collector(spec.path, wanted, spec.frame, folder)
     path = into.folder if into.yaml else spec.path
     try:
         label_format, files = _recognise(path, into)
+        if label_format.read is not native.read:
+            into.finder.expect(str(file.relative_to(folder)) for file in files)
         label_format.read(files, into)
+        lists = splits.Lists(folder, set(files))
     except InputError:
         raise
     except KeyError as error:
@@ -115,7 +120,11 @@ def read_set(spec: DataSpec | str | Path, wanted: Level | None = None) -> Labell
             f"{spec.path}: found {label_format.name} labels, but none of their pictures"
         )
 
-    samples, problems = list(into.samples.values()), into.problems
+    samples = [
+        dataclasses.replace(each, split=lists.split_of(each.image) or each.split)
+        for each in into.samples.values()
+    ]
+    problems = into.problems
     level = spec.level or into.level or label_format.level
     if level is None:
         level, evidence = classes.infer_level(samples)

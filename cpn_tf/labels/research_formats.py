@@ -15,10 +15,11 @@ ICDAR_2013_WORD = re.compile((_NUMBER + _GAP) * 4 + r'"(.*)"')
 _QUAD = (_NUMBER + r"\s*,\s*") * 8
 ICDAR_2015_WORD = re.compile(_QUAD + r"(.*)")
 _LANGUAGES = "Arabic|Bangla|Chinese|Hindi|Japanese|Korean|Latin|Mixed|None|null|Symbols"
-RCTW_LINE = re.compile(_QUAD + r'([01])\s*,\s*"(.*)"')
-CTW_1500_LINE = re.compile(r"((?:-?[\d.]+,){12,})####(.*)")
-_MLT_TEXT = re.compile(rf"(?:{_LANGUAGES}),(.*)")
-_MORE_POINTS = re.compile(r"(?:-?[\d.]+,){4}")
+RCTW_LINE = re.compile((_NUMBER + _GAP) * 8 + rf'([01])(?:\.0*)?{_GAP}"(.*)",?')
+CTW_1500_LINE = re.compile(r"((?:-?[\d.][\d.eE+-]*\s*,\s*){12,})####(.*)")
+# What some sets put between a quad and its text: a language, or whether it is difficult.
+_EXTRA_FIELD = re.compile(rf"(?:{_LANGUAGES}|0(?!,\d+$)|(1)(?!,\d+$))\s*,\s*(.*)")
+_MORE_POINTS = re.compile(r"(?:-?[\d.]+\s*,\s*){4}")
 MSRA_LINE = re.compile(r"\s+".join([_NUMBER] * 7))
 _DONT_CARE = "###"
 _INCLUSIVE = np.array([0, 0, 1, 1])  # ICDAR 2013's far corner is the last pixel of the box.
@@ -59,37 +60,42 @@ def read_icdar_2013_words(files: list[Path], into: Collector) -> None:
         into.add(into.finder.own_picture(file), shapes)
 
 
+def _rows(file: Path, pattern: re.Pattern[str], layout: str, into: Collector) -> list[list[str]]:
+    """Each line's fields. A comma that ends every one of several lines is a spreadsheet's."""
+    rows = [list(_fields(pattern, line, layout)) for line in into.lines(file)]
+    if len(rows) > 1 and all(row[-1].endswith(",") for row in rows):
+        return [[*row[:-1], row[-1][:-1]] for row in rows]
+    return rows
+
+
 def read_icdar_2015(files: list[Path], into: Collector) -> None:
     """Also ICDAR's multilingual sets, where every transcript starts with its language."""
     layout = "x1,y1,x2,y2,x3,y3,x4,y4,text"
-    rows = {
-        file: [_fields(ICDAR_2015_WORD, line, layout) for line in into.lines(file)]
-        for file in files
-    }
+    rows = {file: _rows(file, ICDAR_2015_WORD, layout, into) for file in files}
     texts = [fields[-1] for each in rows.values() for fields in each]
     if all(map(_MORE_POINTS.match, texts)):
         raise ValueError(f"expected `{layout}`, but every line has more numbers than that")
-    is_mlt = all(map(_MLT_TEXT.fullmatch, texts))
+    has_extra = all(map(_EXTRA_FIELD.fullmatch, texts))
     for file, each in rows.items():
-        into.place = str(file)
-        shapes = [
-            _word(numbers, text.partition(",")[2] if is_mlt else text) for *numbers, text in each
-        ]
+        into.place, shapes = str(file), []
+        for *numbers, text in each:
+            extra = _EXTRA_FIELD.fullmatch(text) if has_extra else None
+            shapes.append(
+                _word(numbers, extra[2], bool(extra[1])) if extra else _word(numbers, text)
+            )
         into.add(into.finder.own_picture(file), shapes)
 
 
 def read_rctw(files: list[Path], into: Collector) -> None:
     for file in files:
-        shapes = []
-        for line in into.lines(file):
-            *numbers, difficult, text = _fields(RCTW_LINE, line, 'x1,y1,...,x4,y4,difficult,"text"')
-            shapes.append(_word(numbers, text, difficult == "1"))
+        rows = _rows(file, RCTW_LINE, 'x1,y1,...,x4,y4,difficult,"text"', into)
+        shapes = [_word(numbers, text, difficult == "1") for *numbers, difficult, text in rows]
         into.add(into.finder.own_picture(file), shapes)
 
 
 def read_ctw_1500(files: list[Path], into: Collector) -> None:
     for file in files:
-        rows = (_fields(CTW_1500_LINE, line, "x1,y1,...,####text") for line in into.lines(file))
+        rows = _rows(file, CTW_1500_LINE, "x1,y1,...,####text", into)
         shapes = [_word(numbers.split(",")[:-1], text) for numbers, text in rows]
         into.add(into.finder.own_picture(file), shapes)
 
@@ -116,4 +122,8 @@ def read_svt(files: list[Path], into: Collector) -> None:
             for word in entry.iter("taggedRectangle"):
                 x, y, width, height = (float(word.attrib[n]) for n in ("x", "y", "width", "height"))
                 shapes.append(Shape([x, y, x + width, y + height], text=word.findtext("tag", "")))
-            into.add(into.finder.listed_picture(file, entry.findtext("imageName", "")), shapes)
+            into.add(
+                into.finder.listed_picture(file, entry.findtext("imageName", "")),
+                shapes,
+                split=into.split_of(file),
+            )

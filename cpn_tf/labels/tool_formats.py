@@ -13,7 +13,6 @@ from cpn_tf.core import boxes as box_ops
 from cpn_tf.core.files import cache_folder, write_whole
 from cpn_tf.core.writing_systems import CHINESE, script_of_text
 from cpn_tf.images import JPEG_MAGIC
-from cpn_tf.labels import splits
 from cpn_tf.labels.collector import Collector, Shape
 
 ORDERED_QUADS = "quads_start_at_top_left"  # A key of the files that we write; tools pass over it.
@@ -26,6 +25,10 @@ _AI_CUP_GROUPS = {0, 1, 2, 3, 4, 5, 255}
 def read_coco(files: list[Path], into: Collector) -> None:
     for file in files:
         document = into.json(file)
+        if "categories" not in document and "caption" in (document["annotations"] or [{}])[0]:
+            into.note("files of captions left out")
+            continue
+        into.finder.expect(entry["file_name"] for entry in document["images"])
         names = {category["id"]: str(category["name"]) for category in document["categories"]}
         shapes: dict[Any, list[Shape]] = {entry["id"]: [] for entry in document["images"]}
         if len(shapes) < len(document["images"]):
@@ -53,17 +56,12 @@ def read_coco(files: list[Path], into: Collector) -> None:
             picture = into.finder.listed_picture(file, entry["file_name"])
             size = entry.get("width"), entry.get("height")
             into.add(
-                picture, shapes[entry["id"]], size, entry.get("frame"), split=_split_of(file, into)
+                picture, shapes[entry["id"]], size, entry.get("frame"), split=into.split_of(file)
             )
-
-
-def _split_of(list_file: Path, into: Collector) -> str:
-    return splits.named_by(list_file.relative_to(into.folder).parts)
 
 
 def read_voc(files: list[Path], into: Collector) -> None:
     """Coordinates are taken as pixel edges from 0, as LabelImg, CVAT and Roboflow write them."""
-    lists = {folder: splits.of_voc(folder) for folder in {file.parent for file in files}}
     for file in files:
         root, shapes = into.xml(file), []
         for item in into.each(file, "object", root.findall("object")):
@@ -76,8 +74,7 @@ def read_voc(files: list[Path], into: Collector) -> None:
             )
         picture = into.finder.own_picture(file, root.findtext("filename", ""))
         size = root.findtext("size/width"), root.findtext("size/height")
-        split = lists[file.parent].get(file.stem, splits.UNSTATED)
-        into.add(picture, shapes, size, root.findtext("size/frame"), split=split)
+        into.add(picture, shapes, size, root.findtext("size/frame"))
 
 
 def read_labelme(files: list[Path], into: Collector) -> None:
@@ -101,16 +98,18 @@ def read_labelme(files: list[Path], into: Collector) -> None:
                 if kind == "circle":
                     diameter = np.full(2, 2 * math.dist(*points))
                     points = box_ops.from_centres(np.array(points[0]), diameter)
-                label, text = str(item["label"]), item.get("description") or ""
+                label, text = (
+                    "" if item["label"] is None else str(item["label"]),
+                    item.get("description") or "",
+                )
                 is_ordered = bool(document.get(ORDERED_QUADS))
                 shapes.append(Shape(points, label, text, label == "###", is_ordered=is_ordered))
         picture = into.finder.own_picture(file, document.get("imagePath") or "")
         if document.get("imageData") and not (picture and picture.parent == file.parent):
             picture = _embedded(file, document["imageData"], picture)
         size = document.get("imageWidth"), document.get("imageHeight")
-        split = splits.named_by(file.relative_to(into.folder).parts[:-1])
         # LabelMe turns photos as it opens them.
-        into.add(picture, shapes, size, frame="upright", split=split)
+        into.add(picture, shapes, size, frame="upright", split=into.split_of(file.parent))
 
 
 def _embedded(file: Path, data: str, namesake: Path | None) -> Path:
@@ -164,4 +163,4 @@ def read_ppocrlabel(files: list[Path], into: Collector) -> None:
                 for item in json.loads(items)
             ]
             picture = into.finder.listed_picture(file, name)
-            into.add(picture, shapes, frame="upright", split=_split_of(file, into))
+            into.add(picture, shapes, frame="upright", split=into.split_of(file))

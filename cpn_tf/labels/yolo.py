@@ -9,8 +9,11 @@ import numpy as np
 import yaml
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.files import read_text
 from cpn_tf.labels import splits
 from cpn_tf.labels.collector import Collector, Shape
+
+_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,32 @@ class _Description:
         places = (path := _resolved(picture)), *path.parents
         return next((self.splits[each] for each in places if each in self.splits), splits.UNSTATED)
 
+    def leaves_out(self, picture: Path) -> bool:
+        return splits.TRAIN in self.splits.values() and not self.split_of(picture)
+
+
+def root_of(file: Path) -> Path:
+    """The folder that a YAML file's `path` names, if that is there, or else its own."""
+    try:
+        root = file.parent / yaml.load(read_text(file), yaml.BaseLoader)["path"]
+    except (yaml.YAMLError, LookupError, TypeError):  # Reading it again will say what is wrong.
+        return file.parent
+    return Path(os.path.normpath(root)) if root.is_dir() else file.parent
+
 
 def read(files: list[Path], into: Collector) -> None:
     descriptions = {folder: _describe(folder, into) for folder in sorted({f.parent for f in files})}
+    if not any(each.has_key_points for each in descriptions.values()):
+        _refuse_poses(files, into)
     by_picture_folder: dict[Path, _Description] = {}
     for file in files:
         description = descriptions[file.parent]
-        shapes = [_shape(line, description) for line in into.lines(file)]
         picture = into.finder.own_picture(file)
+        if picture and description.leaves_out(picture):
+            into.place = str(file)
+            into.note("labels left out because the YAML file lists their picture in no split")
+            continue
+        shapes = [_shape(line, description) for line in into.lines(file)]
         split = description.split_of(picture) if picture else splits.UNSTATED
         into.add(
             picture, shapes, frame="upright", relative=True, split=split
@@ -39,6 +60,18 @@ def read(files: list[Path], into: Collector) -> None:
             by_picture_folder[picture.parent] = description
     if into.is_whole_folder:
         _add_backgrounds(by_picture_folder, into)
+
+
+def _refuse_poses(files: list[Path], into: Collector) -> None:
+    """Key points lie in the box that starts their line. A polygon's points seldom all do."""
+    rows = [
+        np.array(line.split()[1:], float) for file in files[:_SAMPLED] for line in into.lines(file)
+    ]
+    if rows and all(len(row) >= 8 and len(row) % 2 == 0 for row in rows):
+        offsets = [np.abs(row[4:].reshape(-1, 2) - row[:2]) / row[2:4].clip(1e-9) for row in rows]
+        sizes = [row[2:4] / 2 <= np.minimum(row[:2], 1 - row[:2]) + 1e-3 for row in rows]
+        if np.all(sizes) and all((each <= 0.501).all() for each in offsets):
+            raise ValueError("looks like YOLO poses; add a data.yaml with `kpt_shape` and `names`")
 
 
 def _shape(line: str, description: _Description) -> Shape:
@@ -57,6 +90,7 @@ def _shape(line: str, description: _Description) -> Shape:
 def _add_backgrounds(folders: dict[Path, _Description], into: Collector) -> None:
     """YOLO gives a picture with no objects no file. So does a labeller who has not finished."""
     spare = [p for p in into.finder.pictures if p.parent in folders and p not in into.samples]
+    spare = [picture for picture in spare if not folders[picture.parent].leaves_out(picture)]
     if len(spare) > len(into.samples):
         into.place = str(spare[0])
         into.note(
@@ -113,6 +147,9 @@ def _from_yaml(file: Path, document: dict[str, Any], into: Collector) -> _Descri
         entries = document.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
             if not (path := _located(entry, roots)):
+                into.note(f"`{split}` entries of the YAML file that are missing")
+                continue
+            if split == splits.TEST and entry == document.get(splits.VAL):
                 continue
             lines = into.lines(path) if path.is_file() else None
             listed = (
@@ -125,7 +162,7 @@ def _from_yaml(file: Path, document: dict[str, Any], into: Collector) -> _Descri
 def _located(stated: str, roots: list[Path]) -> Path | None:
     """Sets are moved after they are written, so the longest end of the path that exists."""
     parts = Path(stated.replace("\\", "/")).parts
-    ends = (Path(*parts[start:]) for start in range(len(parts)))
+    ends = (Path(*parts[at:]) for at in range(len(parts)) if not at or parts[at:] != ("images",))
     places = (root / end for end in ends for root in roots)
     inside = (each for each in places if _is_under(each, roots))
     return next(filter(Path.exists, inside), None)

@@ -9,8 +9,10 @@ from collections.abc import AsyncIterator, Mapping
 import numpy as np
 from PIL import Image
 
-from cpn_tf.images import MAX_PIXELS
+from cpn_tf.images import JPEG_MAGIC, MAX_PIXELS, PNG_MAGIC
 from cpn_tf.serving.status import ServingError
+
+_MOST_NUMBERS = 20_000_000
 
 
 class Budget:
@@ -40,6 +42,14 @@ class Budget:
                 self._changed.notify_all()
 
 
+def cost_of_parsing(body: bytes) -> int:
+    """In pixels: a number in JSON takes Python about as much memory as four pixels do."""
+    if (numbers := body.count(b",")) > _MOST_NUMBERS:
+        message = f"The request has over {_MOST_NUMBERS:,} values; send the picture as JPEG or PNG"
+        raise ServingError(message, 413)
+    return 4 * numbers
+
+
 def largest_picture(inputs: Mapping[str, np.ndarray]) -> int:
     """Its pixels, by the headers. The graph takes a request's pictures one at a time."""
     encoded = [item for each in inputs.values() if each.dtype == object for item in each.flat]
@@ -53,5 +63,5 @@ def _pixels_of(data: bytes) -> int:
     except Image.DecompressionBombError:
         return 0
     except (OSError, ValueError, SyntaxError):  # The graph's decoder may yet accept it.
-        return MAX_PIXELS
+        return MAX_PIXELS * data.startswith((JPEG_MAGIC, PNG_MAGIC))
     return pixels if pixels <= MAX_PIXELS else 0  # The graph refuses that from its header.

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
+import math
 import re
 import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,7 +16,7 @@ from urllib.parse import unquote
 import numpy as np
 from aiohttp import StreamReader, web
 
-from cpn_tf.serving.admission import Budget, largest_picture
+from cpn_tf.serving.admission import Budget, cost_of_parsing, largest_picture
 from cpn_tf.serving.predict_json import PredictRequest
 from cpn_tf.serving.servable import Servable
 from cpn_tf.serving.status import ServingError
@@ -28,14 +30,15 @@ _THREADS = 4  # Requests in the graph at once. Others wait their turn.
 _BODIES = 1.25  # Bodies in flight may add up to this many times the largest allowed.
 _PIXELS = 64_000_000  # In flight. A larger picture runs alone.
 _PATIENCE = 45.0  # Seconds that a request waits for room; less than the client's timeout.
-# An upload gets this long, and more for each byte that does arrive.
-_UPLOAD_SECONDS, _LEAST_BYTES_A_SECOND = 10.0, 20_000
+_UNKNOWN_SHARE = 4  # A chunked or compressed body counts as the largest allowed, over this.
+# An upload may pause this long, or fall this far behind the least rate.
+_IDLE_SECONDS, _LEAST_BYTES_A_SECOND = 10.0, 20_000
 
 
-def _parse(servable: Servable, body: bytes) -> tuple[PredictRequest, dict[str, np.ndarray]]:
+def _parse(servable: Servable, body: bytes) -> tuple[PredictRequest, dict[str, np.ndarray], int]:
     request = PredictRequest.parse(body)
     inputs = request.tensors(servable.input_dtypes(request.signature))
-    return dataclasses.replace(request, payload=None), inputs
+    return dataclasses.replace(request, payload=None), inputs, largest_picture(inputs)
 
 
 class Server:
@@ -45,6 +48,7 @@ class Server:
         self._bytes = Budget(int(_BODIES * max_body_bytes), "bytes", _PATIENCE)
         self._pixels = Budget(_PIXELS, "pixels", _PATIENCE)
         self._uploads: set[StreamReader] = set()
+        self._is_closing = False
 
     async def run(
         self, host: str, port: int, poll_seconds: float, say: Callable[[str], None]
@@ -66,9 +70,9 @@ class Server:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), poll_seconds)
         finally:
+            self._is_closing = True
             for upload in self._uploads:  # No more is read from now on, so it would never end.
                 upload.feed_eof()
-            self._uploads.clear()
             await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
@@ -95,28 +99,30 @@ class Server:
         if (request.content_length or 0) > self.max_body_bytes:
             raise self._too_large()
         is_plain = request.content_length is not None and "Content-Encoding" not in request.headers
-        size = request.content_length or 0 if is_plain else self.max_body_bytes
+        size = (request.content_length or 0) if is_plain else self.max_body_bytes // _UNKNOWN_SHARE
         in_pool = functools.partial(asyncio.get_running_loop().run_in_executor, self._pool)
         async with self._bytes.holding(size):  # Until then, the body waits in the socket.
             servable, body = self._servable(route), await self._body(request)
-            asked, inputs = await in_pool(_parse, servable, body)
+            async with self._pixels.holding(cost_of_parsing(body)):
+                asked, inputs, pixels = await in_pool(_parse, servable, body)
             del body
-            async with self._pixels.holding(largest_picture(inputs)):
+            async with self._pixels.holding(pixels):
                 return await in_pool(lambda: asked.reply(servable.predict(asked.signature, inputs)))
 
     async def _body(self, request: web.Request) -> bytes:
         chunks: list[bytes] = []
-        size, deadline = 0, asyncio.get_running_loop().time() + _UPLOAD_SECONDS
+        size, start = 0, time.monotonic()
         self._uploads.add(request.content)
         try:
-            while True:
-                async with asyncio.timeout_at(deadline + size / _LEAST_BYTES_A_SECOND):
+            while not self._is_closing or request.content.is_eof():
+                earned = size / _LEAST_BYTES_A_SECOND - (time.monotonic() - start)
+                async with asyncio.timeout(_IDLE_SECONDS + min(0, earned)):
                     if not (chunk := await request.content.readany()):
                         break
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > self.max_body_bytes:
                     raise self._too_large()
-            if request.content not in self._uploads:
+            if self._is_closing and size < (request.content_length or math.inf):
                 raise ServingError("The server is shutting down", 503)
             return b"".join(chunks)
         except web.RequestPayloadError:  # Damaged gzip, which TF Serving reads as empty.

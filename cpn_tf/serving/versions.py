@@ -33,7 +33,7 @@ class Versions:
 
     def _load(self, folder: Path) -> bool:
         number = int(folder.name)
-        attempt = number, max(path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")])
+        attempt = number, max(path.lstat().st_mtime_ns for path in [folder, *folder.rglob("*")])
         if self._failures.get(attempt, 0) >= _LOAD_ATTEMPTS:
             return False
         self._states[number] = "LOADING", ""

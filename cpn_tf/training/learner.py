@@ -16,6 +16,7 @@ from cpn_tf.training.recipe import Recipe
 
 _OPTIMIZERS = {"adamw": keras.optimizers.AdamW, "muon": Muon, "sgd": keras.optimizers.SGD}
 _FIRST_LOSS_SCALE = 2.0**12
+_LEAST_LOSS_SCALE = 2.0**-12  # Gradients that overflow even so have diverged.
 _LOSS_SCALE_GROWTH = 2 ** (1 / 1000)  # Doubles in 1,000 steps that do not overflow.
 
 
@@ -139,12 +140,13 @@ class Learner:
                 scaled = tf.reduce_sum(losses) * self.loss_scale
             gradients = tape.gradient(scaled, sources, unconnected_gradients="zero")
             *gradients, losses, stops = _sum_over_replicas(
-                [*map(tf.convert_to_tensor, gradients), losses, wants_stop]
+                [*map(tf.convert_to_tensor, gradients), losses, tf.identity(wants_stop)]
             )
             norm = tf.linalg.global_norm(gradients) / self.loss_scale
             factor = 1 / self.loss_scale
             if self.recipe.clip_norm:
                 factor *= self.recipe.clip_norm / tf.maximum(norm, self.recipe.clip_norm)
+            losses = tf.where(self.loss_scale < _LEAST_LOSS_SCALE, math.nan, losses)
             report = dict(zip(terms, tf.unstack(losses), strict=True)), stops
             return [gradient * factor for gradient in gradients], tf.math.is_finite(norm), report
 

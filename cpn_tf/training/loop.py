@@ -202,7 +202,7 @@ class _Run:
             self._log_scalars("loss", {"total": sum(losses.values()), **losses}, step)
             self._log_scalars("optimizer", {"rate": self.learner.optimizer.learning_rate}, step)
         is_last = step == self.plan.recipe.steps
-        validates = is_last or (self._validates(step) and not stopping)
+        validates = is_last or self._validates(step)
         if validates:
             self._validate(step)  # Before the checkpoint, so that a kill here repeats it.
         if validates or stopping or self._is_save_due():

@@ -4,7 +4,13 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 from typing import Any, Self
@@ -14,7 +20,7 @@ import numpy as np
 import tensorflow as tf
 
 from cpn_tf.data.mixture import Mixture
-from cpn_tf.errors import InputError
+from cpn_tf.errors import CpnError, InputError
 from cpn_tf.models.architecture import Architecture, Example
 
 _MOST_WORKERS = 16
@@ -60,7 +66,7 @@ class Feed:
 
     def __init__(self, batches: Batches, workers: int) -> None:
         self.batches, self._ahead = batches, _AHEAD * max(1, workers)
-        self.failure: InputError | None = None  # tf.data would bury it in a trace.
+        self.failure: CpnError | None = None  # tf.data would bury it in a trace.
         self._pool: Executor = ThreadPoolExecutor(1)
         self._make = batches.share
         if workers:
@@ -78,14 +84,19 @@ class Feed:
         pending: dict[int, Future[Example]] = {}
 
         def take(index: np.int64) -> list[np.ndarray]:
-            for ahead in range(int(index) + len(pending), min(int(index) + self._ahead, end)):
-                step, replica = divmod(ahead, local)
-                replica += context.input_pipeline_id * local
-                pending[ahead] = self._pool.submit(self._make, step, replica, replicas)
             try:
+                for ahead in range(int(index) + len(pending), min(int(index) + self._ahead, end)):
+                    step, replica = divmod(ahead, local)
+                    replica += context.input_pipeline_id * local
+                    pending[ahead] = self._pool.submit(self._make, step, replica, replicas)
                 share = pending.pop(int(index)).result()
             except InputError as error:
                 self.failure = error
+                raise
+            except BrokenExecutor:
+                self.failure = CpnError("a process that makes examples died; try fewer --workers")
+                for process in multiprocessing.active_children():  # They ignore gentler signals.
+                    process.kill()
                 raise
             return [share[name] for name in sample]
 

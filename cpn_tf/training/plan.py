@@ -116,6 +116,7 @@ def _split(
     set_aside = {sample.image for sample in validation}
     for each in sets:
         own, test = ([s for s in each.samples if s.split == name] for name in (VAL, TEST))
+        own = own if len(own + test) < len(each.samples) else []  # It is all there is to train on.
         if 0 < len(own + test) < len(each.samples):
             say(f"{each.path}: sparing its {len(own)} validation and {len(test)} test pictures")
             set_aside |= {sample.image for sample in own + test}
