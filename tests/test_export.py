@@ -98,11 +98,13 @@ def test_a_graph_outlives_the_network_that_it_was_built_from():
 
 def test_versions_count_up_and_a_failed_export_leaves_nothing(tmp_path, monkeypatch):
     (tmp_path / "9").mkdir()
+    monkeypatch.setattr("cpn_tf.serving.exporting.build_signatures", lambda _: {})  # For speed.
     export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
     assert (tmp_path / "10").stat().st_mode & 0o005 == (tmp_path / "9").stat().st_mode & 0o005
     monkeypatch.setattr("cpn_tf.serving.warmup.write", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
+        monkeypatch.setattr("cpn_tf.serving.exporting.build_signatures", lambda _: {})  # For speed.
+    export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
 
 

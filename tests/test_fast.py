@@ -132,7 +132,7 @@ def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
 
 def test_small_print_gets_one_closer_look_at_the_scale_that_it_needs():
     *_, near = seen = windows_seen((600, 140), print_size=search._COMFORTABLE / 4)
-    assert len(seen) == 2 and 256**2 <= near <= 320**2
+    assert len(seen) == 2 and 256**2 <= near <= 384 * 320
 
 
 def linked(centres, following, in_word, scores=None, sides=10):

@@ -17,6 +17,7 @@ from cpn_tf.commands import cli
 from cpn_tf.core import options
 from cpn_tf.data import augment
 from cpn_tf.evaluation import metrics, running
+from cpn_tf.inference.detector import Detector
 from cpn_tf.labels import native
 from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
@@ -160,7 +161,11 @@ def test_each_alternating_stage_changes_only_its_own_layers(cards):
         assert {name.split("_")[0] for name in changed} == wanted[step]
         norms = [name for name in changed if name.endswith(("gamma", "beta", "mean", "variance"))]
         assert all(name.endswith("_out/gamma") for name in norms)  # A residual block's gate.
-    assert not any(name.startswith("draft") for name in learner.trained(0.5).weights)
+        model = learner.trained(0.5)  # Its RPN must be fed the backbone that it learnt on.
+        assert any(name.startswith("draft") for name in model.weights) == (step < 2)
+        assert model.architecture.settings.draft_rpn == (step < 2)
+        if step == 1:
+            assert Detector.of(model).detect(cpn_tf.SAMPLE_PICTURE).width == 720
 
 
 @pytest.mark.parametrize("family", ["namecard", "fast"])

@@ -15,7 +15,8 @@ ICDAR_2013_WORD = re.compile((_NUMBER + _GAP) * 4 + r'"(.*)"')
 _QUAD = (_NUMBER + r"\s*,\s*") * 8
 ICDAR_2015_WORD = re.compile(_QUAD + r"(.*)")
 _LANGUAGES = "Arabic|Bangla|Chinese|Hindi|Japanese|Korean|Latin|Mixed|None|null|Symbols"
-RCTW_LINE = re.compile((_NUMBER + _GAP) * 8 + rf'([01])(?:\.0*)?{_GAP}"(.*)",?')
+_COMMA = r"(?:\s*,\s*|\t)"
+RCTW_LINE = re.compile((_NUMBER + _COMMA) * 8 + rf'([01])(?:\.0*)?{_COMMA}"(.*)",?')
 CTW_1500_LINE = re.compile(r"((?:-?[\d.][\d.eE+-]*\s*,\s*){12,})####(.*)")
 # What some sets put between a quad and its text: a language, or whether it is difficult.
 _EXTRA_FIELD = re.compile(rf"(?:{_LANGUAGES}|0(?!,\d+$)|(1)(?!,\d+$))\s*,\s*(.*)")

@@ -75,6 +75,10 @@ class Architecture(ABC, Generic[Settings]):
         """The network, with any layers that only training needs."""
         return self.build()
 
+    def at_stage(self, stage: Stage) -> Self:
+        """The model that training has made so far, during `stage`."""
+        return self
+
     def essential(self, weights: Weights) -> Weights:
         """Of the weights of `build_for_training`, those of `build`."""
         return weights

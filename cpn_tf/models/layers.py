@@ -94,6 +94,16 @@ class ConvNorm(keras.layers.Layer):
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 
+class Doubling(keras.layers.Layer):
+    """`UpSampling2D` in two ops, where Keras's takes dozens."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return tf.nn.depth_to_space(tf.concat([inputs] * 4, axis=-1), 2)
+
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (input_shape[0], *(side and 2 * side for side in input_shape[1:3]), input_shape[3])
+
+
 @contextmanager
 def precision(policy: str) -> Iterator[None]:
     """Layers made in this block compute in `policy`, such as "mixed_float16"."""

@@ -107,7 +107,8 @@ class Learner:
 
     def trained(self, threshold: float) -> TrainedModel:
         weights = {name: np.array(variable.numpy()) for name, variable in self.weights.items()}
-        return TrainedModel(self.architecture, self.architecture.essential(weights), threshold)
+        architecture = self.architecture.at_stage(self.stage_at(max(0, self.step - 1)))
+        return TrainedModel(architecture, architecture.essential(weights), threshold)
 
     def update(self, batch: Any, step: int, wants_stop: bool = False) -> Report:
         """Starts update number `step`. On a GPU, only reading the report waits for it."""

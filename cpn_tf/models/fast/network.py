@@ -7,7 +7,7 @@ from keras import layers
 
 from cpn_tf.errors import InputError
 from cpn_tf.models.fast.settings import FastSettings
-from cpn_tf.models.layers import ConvNorm
+from cpn_tf.models.layers import ConvNorm, Doubling
 
 STRIDES = (4, 8, 16, 32)
 PYRAMID_WIDTHS = (32, 48, 64, 64)
@@ -63,7 +63,7 @@ def trunk(
             x = layers.Conv2D(width, 1, name=f"{prefix}lateral{stride}")(x)
         if pyramid:
             coarser = layers.Conv2D(width, 1, name=f"{prefix}top_down{stride}")(pyramid[0])
-            x = layers.Add()([x, layers.UpSampling2D()(coarser)])
+            x = layers.Add()([x, Doubling()(coarser)])
         pyramid.insert(0, refined(block(width, f"pyramid{stride}")(x), blocks, f"pyramid{stride}"))
     return pyramid
 

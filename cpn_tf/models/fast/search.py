@@ -6,6 +6,7 @@ Boxes are in the picture's pixels, and the sizes named here in the pixels that t
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
@@ -22,8 +23,11 @@ _WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 20.0  # Seen around a window: of the whole, 
 _OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
 _TOO_SMALL, _COMFORTABLE = 12.0, 15.0  # Print under the first size is enlarged to the second.
+_STILL_TOO_SMALL = 9.5
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
 _HANDOVER, _CLOSE_LONGEST = 40.0, 110.0  # It alone reports the shorter, and never the longer.
+_SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows that share sheets.
+_SEAM = np.array([-4, -4, 4, 4], np.float32)  # Windows overlap, so that no character falls between.
 
 Look = Callable[[tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
 
@@ -51,11 +55,13 @@ def find_candidates(
 
     def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
         view = picture.view(tf.reduce_max(windows.scales))
+        frames, sheets = _laid_out(windows, size)
 
-        def look_at(index: tf.Tensor) -> tuple[Candidates, Wishes]:
-            return _look_at(look, view, take_rows(windows, index), size, threshold)
+        def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
+            some = take_rows((windows, frames), tf.where(sheets == sheet)[:, 0])
+            return _look_at(look, view, *some, size, threshold)
 
-        seen, wishes = concat_map(look_at, tf.size(windows.scales))
+        seen, wishes = concat_map(look_at, tf.reduce_max(sheets) + 1)
         found = Candidates.concat(found, seen)
         return tf.cond(
             tf.size(wishes.scales) > 0,
@@ -93,32 +99,70 @@ def _first_windows(size: tf.Tensor) -> Windows:
     )
 
 
+def _laid_out(windows: Windows, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The box that each window sees, at its scale; and the sheet that it is stacked in.
+
+    Small windows share a sheet, as a pass costs milliseconds however small it is.
+    """
+    scales, margins = windows.scales[:, None], windows.margins[:, None]
+    corners = tf.floor(tf.maximum(windows.boxes[:, :2] * scales - margins, 0))
+    ends = tf.minimum(windows.boxes[:, 2:] * scales + margins, size * scales)
+    widths, heights = tf.unstack(round_up(ends - corners, STRIDES[-1]), axis=1)
+    is_small = (widths <= _SHARED_WIDTH) & (widths * heights <= _SHARED_PIXELS)
+    is_small &= windows.margins == _CLOSE_MARGIN
+    widths = tf.where(is_small, round_up(tf.cast(widths, tf.float32), _SHEET_STEP), widths)
+    kinds = tf.where(is_small, widths, _SHARED_WIDTH + 1 + tf.range(tf.size(widths)))
+    batches = tf.cumsum(tf.where(is_small, widths * heights, 0)) // int(_TILE**2)
+    extents = tf.cast(tf.stack([widths, heights], axis=1), tf.float32)
+    frames = tf.concat([corners, corners + extents], axis=1)
+    return frames, neighbours.split_at_gaps(kinds, batches, batches)
+
+
 def _look_at(
-    look: Look, view: View, window: Windows, size: tf.Tensor, threshold: tf.Tensor
+    look: Look,
+    view: View,
+    windows: Windows,
+    frames: tf.Tensor,
+    size: tf.Tensor,
+    threshold: tf.Tensor,
 ) -> tuple[Candidates, Wishes]:
-    scale, whole = window.scales, size * window.scales
-    own = window.boxes * scale
-    corner = tf.floor(tf.maximum(own[:2] - window.margins, 0))
-    extent = round_up(tf.minimum(own[2:] + window.margins, whole) - corner, STRIDES[-1])
-    seen = tf.concat([corner, corner + tf.cast(extent, tf.float32)], axis=0)
-    found, small = look(view.zoomed(scale, seen / scale).window(corner, extent), threshold)
-    found = found.transformed(1.0, corner)
+    """One pass over `frames`, which are of one width, stacked from the top."""
+    extents = tf.cast(box_ops.sizes(frames), tf.int32)
 
-    # Windows overlap a little, so that a character on a seam is never lost.
-    is_own = box_ops.contain(own + tf.constant([-4.0, -4, 4, 4]), box_ops.centres(found.boxes))
-    is_cut = (found.boxes[:, :2] < seen[:2] + 1) & (seen[:2] > 0)
-    is_cut |= (found.boxes[:, 2:] > seen[2:] - 1) & (seen[2:] < whole)
-    lengths = box_ops.long_sides(found.boxes)
-    fits = (lengths >= window.lengths[0]) & (lengths < window.lengths[1])
-    found = found.where(is_own & fits & ~tf.reduce_any(is_cut, axis=1))
+    def cut(index: tf.Tensor) -> tf.Tensor:
+        zoomed = view.zoomed(windows.scales[index], frames[index] / windows.scales[index])
+        return tf.reshape(zoomed.window(frames[index, :2], extents[index]), [-1])
 
-    cells = box_ops.transform(small.boxes, 1.0, corner)
-    wanted = tf.minimum(scale * _COMFORTABLE / small.sizes, MAX_SCALE)
-    is_wished = (small.sizes < _TOO_SMALL) & (wanted > _LEAST_ZOOM * scale)
-    is_wished &= (box_ops.intersection(cells, own) > 0) & (window.lengths[0] == 0)
+    sheet = tf.reshape(concat_map(cut, tf.size(windows.scales)), [-1, extents[0, 0], 3])
+    found, small = look(sheet, threshold)
+    tops = tf.cast(tf.cumsum(extents[:, 1], exclusive=True), tf.float32)
+    origins = frames[:, :2] - tf.stack([0 * tops, tops], axis=1)
+
+    def unstacked(boxes: tf.Tensor) -> tuple[tf.Tensor, Windows, tf.Tensor]:
+        """Each box at its window's scale, with that window and its frame."""
+        owners = tf.searchsorted(tops[1:], box_ops.centres(boxes)[:, 1])
+        origin, window, frame = take_rows((origins, windows, frames), owners)
+        return box_ops.transform(boxes, 1.0, origin), window, frame
+
+    boxes, window, frame = unstacked(found.boxes)
+    scale, lengths = window.scales[:, None], box_ops.long_sides(boxes)
+    is_own = box_ops.contain(window.boxes * scale + _SEAM, box_ops.centres(boxes))
+    is_cut = (boxes[:, :2] < frame[:, :2] + 1) & (frame[:, :2] > 0)
+    is_cut |= (boxes[:, 2:] > frame[:, 2:] - 1) & (frame[:, 2:] < size * scale)
+    fits = (lengths >= window.lengths[:, 0]) & (lengths < window.lengths[:, 1])
+    found = found._replace(boxes=boxes / scale).where(
+        is_own & fits & ~tf.reduce_any(is_cut, axis=1)
+    )
+
+    cells, window, _ = unstacked(small.boxes)
+    cells /= window.scales[:, None]
+    wanted = tf.minimum(window.scales * _COMFORTABLE / small.sizes, MAX_SCALE)
+    # Less is asked of a closer look, or doubt about the size would send it closer for ever.
+    too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, _TOO_SMALL)
+    is_wished = (small.sizes < too_small) & (wanted > _LEAST_ZOOM * window.scales)
+    is_wished &= (box_ops.intersection(cells, window.boxes) > 0) & (window.lengths[:, 0] == 0)
     cells = box_ops.from_centres(box_ops.centres(cells), 2 * box_ops.sizes(cells))
-    wishes = Wishes(box_ops.clip(cells / scale, size), wanted)
-    return found.transformed(1 / scale), take_rows(wishes, tf.where(is_wished)[:, 0])
+    return found, take_rows(Wishes(box_ops.clip(cells, size), wanted), tf.where(is_wished)[:, 0])
 
 
 def _closer_windows(wishes: Wishes) -> Windows:

@@ -68,12 +68,17 @@ class Namecard(Architecture[NamecardSettings]):
         return shape_of(self.settings.backbone).strides[-1]
 
     def build(self) -> keras.Model:
-        return build_network(self.settings, len(self.classes))
+        return build_network(self.settings, len(self.classes), with_draft=self.settings.draft_rpn)
 
     def build_for_training(self) -> keras.Model:
         return build_network(self.settings, len(self.classes), with_draft=len(self.stages) > 1)
 
+    def at_stage(self, stage: Stage) -> Self:
+        return self.changed(draft_rpn=stage in ALTERNATING[:2])
+
     def essential(self, weights: Weights) -> Weights:
+        if self.settings.draft_rpn:
+            return weights
         return {name: array for name, array in weights.items() if not name.startswith("draft_")}
 
     def complete(self, weights: Weights) -> Weights:
@@ -138,12 +143,13 @@ class Namecard(Architecture[NamecardSettings]):
         backbone, rpn, head = (
             frozen(network.get_layer(name), weights) for name in ("backbone", "rpn", "head")
         )
+        draft = frozen(network.get_layer("draft"), weights) if settings.draft_rpn else None
 
         def find(picture: Picture, threshold: tf.Tensor) -> Candidates:
             view = picture.view(examples.scale_for(tf.cast(picture.size, tf.float32), settings))
             pixels = view.window(tf.zeros(2), round_up(view.size, examples.SIZE_MULTIPLE))
             maps = tf.nest.flatten(backbone(pixels[None]))
-            logits, deltas = rpn(maps[-1])
+            logits, deltas = rpn((tf.nest.flatten(draft(pixels[None])) if draft else maps)[-1])
             size = swapped(tf.shape(pixels))
             boxes = regions.propose(
                 logits[0], deltas[0], settings, self._stride, size, settings.proposals

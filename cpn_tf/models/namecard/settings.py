@@ -19,6 +19,9 @@ class NamecardSettings:
     training: str = option(
         "alternating", "the paper's four steps, or one", ("alternating", "joint")
     )
+    draft_rpn: bool = option(
+        False, "the RPN has its own backbone, as after alternating step 1 or 2"
+    )
     augmentation: str = option(
         "paper", "its grid, or also zoom and hue", ("paper", "strong", "none")
     )
