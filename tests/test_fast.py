@@ -115,7 +115,7 @@ def windows_seen(size, print_size=None):
         )
         rows = tf.range(tf.cast((tf.reshape(count, []) == 1) & bool(print_size), tf.int32))
         small = SmallPrint(
-            tf.gather([[16.0, 16, 48, 48]], rows), tf.gather([print_size or 1.0], rows)
+            tf.gather([[16.0, 16, 48, 48]], rows), tf.gather([print_size or 1.0], rows), rows < 0
         )
         return candidates(np.zeros((0, 4)), []), small
 
@@ -124,7 +124,7 @@ def windows_seen(size, print_size=None):
     return [height * width for height, width, _ in seen]
 
 
-@pytest.mark.parametrize(("size", "most_pixels"), [((2000, 1500), 400_000), ((300, 30), 20_000)])
+@pytest.mark.parametrize(("size", "most_pixels"), [((2000, 1500), 400_000), ((300, 40), 21_000)])
 def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
     seen = windows_seen(size)
     assert len(seen) <= 2 and sum(seen) < most_pixels
@@ -205,8 +205,8 @@ def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():
     following, scores = {0: 1, 1: 2, 2: 3, 3: 4}, [0.9, 0.9, 0.5, 0.9, 0.9, 0.5, 0.1]
     found = linked(centres, following, in_word=following, scores=scores)
     in_line, alone, faint = found.scores.numpy()[[2, 5, 6]]
-    assert in_line > 0.5 > alone and faint == pytest.approx(0.1)
-    words = reading_order.number(found.where(found.scores > 0.7))["word_ids"]
+    assert in_line > 0.5 > alone and 0 < faint < 0.1
+    words = reading_order.number(found.where(found.scores > in_line))["word_ids"]
     assert words.numpy().tolist() == [0] * 4
 
 

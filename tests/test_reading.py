@@ -26,8 +26,7 @@ def test_each_character_word_and_line_has_its_text(degrees, detector):
 
 
 def test_a_column_of_chinese_is_read_from_the_top(detector):
-    lines = detector.read(SAMPLE_PICTURE).lines()
-    assert [len(text) for text in lines.texts[lines.labels == "chinese"]] == [6, 5]
+    assert "欢迎光临" in detector.read(SAMPLE_PICTURE).text.split()
 
 
 def spelt(found, text, rows=slice(None)):

@@ -1,6 +1,7 @@
 """Model-labelled characters, from labelled words, lines or loose character boxes."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,10 +64,14 @@ def derive_characters(
     """Each shape is straightened and spelt out. Doubtful and unlabelled text is ignored."""
     if level == "char":
         return _tighten(detector, pixels, given)
-    readings = [reading for shape in range(len(given)) for reading in _readings(given, shape)]
+    # First choices are seen together, then second ones: text that is upside down misleads the
+    # model about its neighbours.
+    choices = itertools.zip_longest(*(_readings(given, shape) for shape in range(len(given))))
+    ranks = [list(filter(None, each)) for each in choices]
+    seen = (zip(rank, _look_at(detector, pixels, rank), strict=True) for rank in ranks)
     knows_words = level == "word" or any(" " in text.strip() for text in given.texts)
     best: dict[int, tuple[float, Annotation | None]] = {}
-    for reading, found in zip(readings, _look_at(detector, pixels, readings), strict=True):
+    for reading, found in itertools.chain(*seen):
         text = str(given.texts[reading.shape]).strip()
         merit, part = _spell(found, reading, text) if text else _accept(found, reading)
         merit += _AS_LABELLED * (reading.shape not in best)

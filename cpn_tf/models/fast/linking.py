@@ -14,12 +14,11 @@ from cpn_tf.models.fast.looking import Traits
 
 # Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
 # still holds its word together.
-PLAUSIBLE = 0.3
-# A score moves this far toward its line's mean. That mean counts `_DOUBTERS` more boxes at
-# `_DOUBT`, which lowers a lone bolt and hardly a long line.
-_CONTEXT, _DOUBTERS, _DOUBT = 0.5, 1.5, 0.2
+PLAUSIBLE = 0.24
+# A score moves this far toward its line's: the mean, moved this far toward the best. Then it
+# loses the last over the line's count, which lowers a lone bolt and hardly a long line.
+_CONTEXT, _BEST, _DOUBT = 0.75, 0.3, 0.15
 _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
-_LINED = 0.0  # The sum of logits that keeps two characters in one line.
 _PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many characters.
 _AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
@@ -50,10 +49,11 @@ def link(found: Candidates, marks: tf.Tensor) -> Candidates:
     """
     is_plausible = found.scores > PLAUSIBLE
     linked, faint = _linked(found.where(is_plausible), marks), found.where(~is_plausible)
+    scores = faint.scores * (1 - _DOUBT / PLAUSIBLE)  # So that they stay under every lone box.
     names = -1 - tf.range(tf.size(faint.scores))
     quads = _quads(faint, cell_ops.decode_directions(faint.extras.axes, faint.extras.headings))
     alone = Membership(quads, names, names, 0 * faint.scores, 0 * faint.extras.axes)
-    return Candidates.concat(linked, faint._replace(extras=alone))
+    return Candidates.concat(linked, faint._replace(scores=scores, extras=alone))
 
 
 class _Chains(NamedTuple):
@@ -86,13 +86,13 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     _, remaining = _walk(following, quad_ops.lengths(steps))
     quads = _quads(found, _directions(traits, _courses(centres, chains), lines))
 
-    total, members = (
-        pooled(tf.math.unsorted_segment_sum, values, lines)
-        for values in (found.scores, tf.ones_like(found.scores))
+    mean, best, members = (
+        pooled(tf.math.unsorted_segment_mean, found.scores, lines),
+        pooled(tf.math.unsorted_segment_max, found.scores, lines),
+        pooled(tf.math.unsorted_segment_sum, tf.ones_like(found.scores), lines),
     )
-    support = (total + _DOUBTERS * _DOUBT) / (members + _DOUBTERS)
-    support = tf.where(chains.is_spur, _DOUBT, support)
-    scores = found.scores + _CONTEXT * (support - found.scores)
+    lift = _CONTEXT * (mean + _BEST * (best - mean) - found.scores) - _DOUBT / members
+    scores = found.scores + tf.where(chains.is_spur, -_DOUBT, lift)
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
@@ -117,7 +117,7 @@ def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
         return (miss < _MAX_MISS) & (onward + backward > both) | (miss < _MAX_BRIDGE) & is_sure
 
     in_word = joined(traits.word_logits, _JOINED, _BRIDGED)
-    in_line = in_word | joined(traits.line_logits, _LINED, 0)
+    in_line = in_word | joined(traits.line_logits, 0, 0)
     lines = _names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
@@ -22,6 +23,9 @@ from cpn_tf.models.fast.network import (
 
 _FAINTEST = 0.03  # Lower scores are never returned, or a threshold of 0 would box every cell.
 _SMALL_PRINT_LOGIT = -1.5  # A needless look costs a few milliseconds, and a missed one a sign.
+# A mark of this contrast, with nothing else in the cells this far around it, may be a word too
+# small for the network to tell from dirt. It is taken to be of this size.
+_SPECK_CONTRAST, _SPECK_REACH, _SPECK_SIZE = 20.0, 7, 4.0
 
 
 class Traits(NamedTuple):
@@ -40,6 +44,7 @@ class Traits(NamedTuple):
 class SmallPrint(NamedTuple):
     boxes: tf.Tensor  # [K, 4] of the cells that have some
     sizes: tf.Tensor  # [K] of their text
+    is_speck: tf.Tensor  # [K] whether it is only a lone mark, which the network did not flag
 
 
 def nothing(class_count: int) -> Candidates:
@@ -76,7 +81,25 @@ def look(
     classes = tf.argmax(traits.class_logits, axis=1, output_type=tf.int32)
     found = Candidates(boxes, scores, classes, traits).where(scores > threshold)
 
-    places, stride = tf.where(maps.small_print[0] > _SMALL_PRINT_LOGIT), STRIDES[SMALL_PRINT_LEVEL]
+    return found, _small_print(maps, pixels)
+
+
+def _small_print(maps: Maps, pixels: tf.Tensor) -> SmallPrint:
+    stride = STRIDES[SMALL_PRINT_LEVEL]
+    is_print = maps.small_print[0] > _SMALL_PRINT_LOGIT
+    places = tf.where(is_print | _specks(pixels, stride))
+    is_print = tf.gather_nd(is_print, places)
     corners = tf.cast(tf.gather(places, [1, 0], axis=1), tf.float32) * stride
     sizes = cell_ops.decode_print_size(tf.gather_nd(maps.print_size[0], places))
-    return found, SmallPrint(tf.concat([corners, corners + stride], axis=1), sizes)
+    boxes = tf.concat([corners, corners + stride], axis=1)
+    return SmallPrint(boxes, tf.where(is_print, sizes, _SPECK_SIZE), ~is_print)
+
+
+def _specks(pixels: tf.Tensor, stride: int) -> tf.Tensor:
+    rows, columns = tf.unstack(tf.shape(pixels)[:2] // stride)
+    cells = tf.reshape(pixels[..., 1], [rows, stride, columns, stride])
+    most, least = (reduce(reduce(cells, 1), 2) for reduce in (tf.reduce_max, tf.reduce_min))
+    is_busy = tf.cast(most - least > _SPECK_CONTRAST, tf.float32)[None, ..., None]
+    ring = 1 - np.pad(np.ones((_SPECK_REACH - 2,) * 2, np.float32), 1)
+    around = tf.nn.conv2d(is_busy, ring[..., None, None], 1, "SAME")
+    return ((is_busy > 0) & (around < 0.5))[0, ..., 0]

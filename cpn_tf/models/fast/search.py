@@ -24,8 +24,9 @@ _OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much s
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
 _TOO_SMALL, _COMFORTABLE = 12.0, 15.0  # Print under the first size is enlarged to the second.
 _STILL_TOO_SMALL = 9.5
+_HIDES_PRINT = 0.55  # Under this scale, legible print can look like a speck.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
-_HANDOVER, _CLOSE_LONGEST = 40.0, 110.0  # It alone reports the shorter, and never the longer.
+_HANDOVER, _CLOSE_LONGEST = 30.0, 110.0  # It alone reports the shorter, and never the longer.
 _SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows that share sheets.
 _SEAM = np.array([-4, -4, 4, 4], np.float32)  # Windows overlap, so that no character falls between.
 
@@ -83,7 +84,7 @@ def _first_windows(size: tf.Tensor) -> Windows:
     """The whole picture, and smaller copies of it for as long as it could hold huge letters."""
     scales = first_scale(size) / _OVERVIEW_STEP ** tf.range(1.0 + _OVERVIEWS)
     is_first = scales == scales[0]
-    is_needed = is_first | (tf.reduce_min(size) * scales * _OVERVIEW_STEP > 1.5 * _HUGE)
+    is_needed = is_first | (tf.reduce_min(size) * scales * _OVERVIEW_STEP > _HUGE)
     grids = tf.math.ceil(size * scales[:, None] / _TILE)
     counts = tf.where(is_needed, tf.cast(grids[:, 0] * grids[:, 1], tf.int32), 0)
     numbers = tf.ragged.range(counts)
@@ -109,8 +110,11 @@ def _laid_out(windows: Windows, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     ends = tf.minimum(windows.boxes[:, 2:] * scales + margins, size * scales)
     widths, heights = tf.unstack(round_up(ends - corners, STRIDES[-1]), axis=1)
     is_small = (widths <= _SHARED_WIDTH) & (widths * heights <= _SHARED_PIXELS)
-    is_small &= windows.margins == _CLOSE_MARGIN
-    widths = tf.where(is_small, round_up(tf.cast(widths, tf.float32), _SHEET_STEP), widths)
+    is_overview = windows.lengths[:, 0] > 0
+    is_small &= is_overview | (windows.margins == _CLOSE_MARGIN)
+    widest = tf.reduce_max(tf.where(is_small, widths, 0))
+    shared = tf.where(is_overview, widest, round_up(tf.cast(widths, tf.float32), _SHEET_STEP))
+    widths = tf.where(is_small, shared, widths)
     kinds = tf.where(is_small, widths, _SHARED_WIDTH + 1 + tf.range(tf.size(widths)))
     batches = tf.cumsum(tf.where(is_small, widths * heights, 0)) // int(_TILE**2)
     extents = tf.cast(tf.stack([widths, heights], axis=1), tf.float32)
@@ -161,6 +165,7 @@ def _look_at(
     too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, _TOO_SMALL)
     is_wished = (small.sizes < too_small) & (wanted > _LEAST_ZOOM * window.scales)
     is_wished &= (box_ops.intersection(cells, window.boxes) > 0) & (window.lengths[:, 0] == 0)
+    is_wished &= ~small.is_speck | (window.scales < _HIDES_PRINT)
     cells = box_ops.from_centres(box_ops.centres(cells), 2 * box_ops.sizes(cells))
     return found, take_rows(Wishes(box_ops.clip(cells, size), wanted), tf.where(is_wished)[:, 0])
 

@@ -102,16 +102,20 @@ def _links(text: Annotation) -> tuple[np.ndarray, np.ndarray]:
     lines[:-1, 0] = lines[1:, 1] = same_line
     words[~has_word] = UNKNOWN
     lines[~has_line[:, None] & (lines == 0)] = UNKNOWN
-    is_reversed = _runs_backward(text.quads, to_next - to_previous)[:, None]
+    is_reversed = _runs_backward(text.quads, to_next, np.r_[0, np.cumsum(~same_line)][: len(text)])[
+        :, None
+    ]
     onward, back = np.where(is_reversed, [to_previous, to_next], [to_next, to_previous])
     joins = [np.where(is_reversed, each[:, ::-1], each) for each in (words, lines)]
     return np.hstack([onward, back]), np.hstack(joins)
 
 
-def _runs_backward(quads: np.ndarray, travel: np.ndarray) -> np.ndarray:
+def _runs_backward(quads: np.ndarray, steps: np.ndarray, lines: np.ndarray) -> np.ndarray:
     """Whether each character's row, or its column, runs against `cells.ONWARD`."""
     directions = quad_ops.directions_of(quads)
-    along, down = quad_ops.in_frame(travel, directions).T
+    along, down = (
+        np.bincount(lines, each)[lines] for each in quad_ops.in_frame(steps, directions).T
+    )
     course = np.where((down > np.abs(along))[:, None], quad_ops.downward(directions), directions)
     return quad_ops.dot(course, cell_ops.ONWARD) < 0
 
