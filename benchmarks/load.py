@@ -20,6 +20,7 @@ import urllib3
 from PIL import Image
 
 import cpn_tf
+from benchmarks.measuring import is_same
 from benchmarks.peers import megabytes
 from benchmarks.serving_process import serving
 from cpn_tf import export
@@ -37,7 +38,7 @@ def heavy_loads(export_dir):
         0, 2, (height, width, 3), np.uint8
     )
     loads = [(encode(huge, "PNG"), 3), (encode(noisy, "PNG", compress_level=0), 80)]
-    wanted = [cpn_tf.load().detect(data).to_dict() for data, _ in loads]
+    wanted = [cpn_tf.load().detect(data) for data, _ in loads]
     with serving(export_dir) as (url, process):
         for (data, count), answer in 2 * list(zip(loads, wanted, strict=True)):
             body = json.dumps({"instances": [{"b64": base64.b64encode(data).decode()}]}).encode()
@@ -49,7 +50,7 @@ def heavy_loads(export_dir):
                 if reply.status != 200:
                     return f"{reply.status}, {reply.json()['error']}"
                 found = cpn_tf.Detections.from_outputs(reply.json()["predictions"][0])
-                return "right" if found.to_dict() == answer else "WRONG"
+                return "right" if is_same(found, answer) else "WRONG"
 
             with ThreadPoolExecutor(count) as pool:
                 outcomes = dict(Counter(pool.map(send, range(count))))
@@ -70,7 +71,7 @@ def mixed_load(scratch):
         (encode(Image.new("1", (13_000, 13_000)), "PNG"), "limit of 150,000,000 pixels"),
         (good[0] + bytes(MAX_BODY_MB << 20), "larger than the limit"),
     ]
-    wanted = [found.to_dict() for found in cpn_tf.load().detect_many(good)]
+    wanted = list(cpn_tf.load().detect_many(good))
 
     draft = shutil.copytree(f"{scratch}/1", Path(scratch, "draft"))
     with serving(scratch, f"--max_body_mb={MAX_BODY_MB}") as (url, process):
@@ -82,8 +83,8 @@ def mixed_load(scratch):
             if index % 50 == 0:
                 memory.append(psutil.Process(process.pid).memory_info().rss / 1e6)
             if index % BAD_EVERY:
-                found = client.detect(good[index % len(good)]).to_dict()
-                return "good, right" if found == wanted[index % len(good)] else "good, WRONG"
+                found = client.detect(good[index % len(good)])
+                return "good, right" if is_same(found, wanted[index % len(good)]) else "good, WRONG"
             data, cause = bad[index // BAD_EVERY % len(bad)]
             try:
                 client.detect(data)

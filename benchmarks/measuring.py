@@ -39,6 +39,12 @@ def as_detections(rows):
     return Detections(table[:, :4], table[:, 4], np.full(len(table), ""), 0, 0)
 
 
+def is_same(a, b):
+    """Up to float rounding, which differs as TensorFlow fuses ops or does not."""
+    a, b = a.in_reading_order(), b.in_reading_order()
+    return np.array_equal(a.labels, b.labels) and np.allclose(a.quads, b.quads, atol=0.02)
+
+
 def in_fresh_process(model, paths):
     """`timed` detection, then Linux's megabytes after importing TensorFlow and at the peak."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -17,7 +17,7 @@ from PIL import Image
 from tabulate import tabulate
 
 import cpn_tf
-from benchmarks.measuring import as_detections, in_fresh_process, run_peer, timed
+from benchmarks.measuring import as_detections, in_fresh_process, is_same, run_peer, timed
 from benchmarks.peers import megabytes
 from benchmarks.serving_process import serving
 from cpn_tf import export
@@ -104,8 +104,8 @@ def main():
     print(tabulate(rows, headers, "github", floatfmt=".1f"))
     for name in "SavedModel", "REST":
         pairs = zip(runs["Python"][0], runs[name][0], strict=True)
-        same = sum(a.to_dict() == b.to_dict() for a, b in pairs)
-        print(f"{name} gives Python's JSON on {same} of {len(everything)} pictures")
+        same = sum(is_same(a, b) for a, b in pairs)
+        print(f"{name} gives Python's answer on {same} of {len(everything)} pictures")
     print(f"The command line takes {start_up:.1f} s to its first line")
     print(f"Peak memory on 12 MP: {large_peak - imported:.0f} MB above TensorFlow's {imported:.0f}")
 

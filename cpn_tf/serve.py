@@ -4,6 +4,7 @@ python -m cpn_tf.serve --model_name=cpn --model_base_path=models/cpn --rest_api_
 """
 
 import asyncio
+import os
 from pathlib import Path
 
 from cpn_tf.commands import cli
@@ -25,6 +26,8 @@ def main(argv: list[str] | None = None) -> None:
     if not 0 <= options.rest_api_port < 1 << 16:
         parser.error("--rest_api_port: expected 0 to 65535")
 
+    # TensorFlow's own allocator never gives memory back, and fragments after large pictures.
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     import_tensorflow()
     from cpn_tf.serving.server import Server
     from cpn_tf.serving.versions import Versions

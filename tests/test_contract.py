@@ -160,7 +160,8 @@ def test_there_is_no_other_route(url):
 def test_the_client_agrees_with_the_python_call(url, detector, expected):
     with Client(url, "cpn") as client:
         found = client.detect(SAMPLE_PICTURE)
-        assert found.to_dict() == expected.to_dict()
+        assert_same(found, expected)
+        assert np.array_equal(found.char_ids, expected.char_ids)
         few = client.detect(SAMPLE_PICTURE, threshold=0.2, max_detections=4)
         assert few.truncated
         assert_same(few, detector.detect(SAMPLE_PICTURE, 0.2, 4))

@@ -114,4 +114,6 @@ def test_the_client_command_prints_what_detect_prints(embedded_url, expected, tm
     (tmp_path / "cut.jpg").write_bytes(SAMPLE_PICTURE.read_bytes()[:5000])
     result = run("client", tmp_path / "cut.jpg", SAMPLE_PICTURE, f"--url={embedded_url}")
     assert result.returncode == 1 and "cut.jpg: the JPEG file is damaged" in result.stderr
-    assert json.loads(result.stdout) == {"image": str(SAMPLE_PICTURE), **expected.to_dict()}
+    found = Client(embedded_url).detect(SAMPLE_PICTURE)
+    assert json.loads(result.stdout) == {"image": str(SAMPLE_PICTURE), **found.to_dict()}
+    assert_same(found, expected)

@@ -13,8 +13,9 @@ from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.detections import Detections
 from cpn_tf.core.ribbons import Ribbon
 
-_MARGIN = 0.22  # Of the line's thickness, on all sides.
+_MARGIN = 0.14  # Of the line's thickness, on all sides.
 _LEAST_THICKNESS = 0.7  # Of its widest character: a lone dash is shown as one, and not as a slab.
+_LEAST_PITCH = 0.47  # Of the strip's height. Narrower characters, as seen from aside, are widened.
 _SAMPLES = 64  # Points along a curved line, among which each character finds its place.
 
 
@@ -53,12 +54,14 @@ class LineStrip:
     def pixels(self, picture: np.ndarray, height: int) -> np.ndarray:
         if not self.is_column:
             zoom = height / (self.ribbon.size[1] + 2 * self._margin)
-            return self.ribbon.strip(picture, zoom, self._margin)
+            strip = self.ribbon.strip(picture, zoom, self._margin)
+            width = round(_LEAST_PITCH * height * (len(self.members) + 1))
+            return strip if width <= strip.shape[1] else cv2.resize(strip, (width, height))
         side, cells = self.ribbon.size[0], []
         for quad in self.members.quads:
             size = np.array([side, max(quad_ops.sizes(quad)[1], _LEAST_THICKNESS * side)])
             cell = quad_ops.rectangles(quad_ops.centres(quad), size, quad_ops.directions_of(quad))
-            strip = Ribbon.of(cell).strip(picture, height / size.max(), _MARGIN / 3 * size.min())
+            strip = Ribbon.of(cell).strip(picture, height / size.max(), _MARGIN / 2 * size.min())
             cells.append(cv2.resize(strip, (height, height)))
         return np.hstack(cells)
 

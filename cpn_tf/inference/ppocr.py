@@ -15,7 +15,6 @@ from cpn_tf.inference.reading import STRIP_HEIGHT, Recogniser, Transcript
 from cpn_tf.labels.sample import Annotation
 
 _WIDTH_STEP = 16
-_SQUEEZE = 1.0
 _SURE_LINE = 0.88  # A line that is read with a lower score is don't-care.
 
 
@@ -41,7 +40,7 @@ def recogniser() -> Recogniser:
     signs = ["", *session.get_modelmeta().custom_metadata_map["character"].splitlines(), " "]
 
     def read_strip(strip: np.ndarray) -> Transcript:
-        width = max(_WIDTH_STEP, round(strip.shape[1] * STRIP_HEIGHT / len(strip) * _SQUEEZE))
+        width = max(_WIDTH_STEP, round(strip.shape[1] * STRIP_HEIGHT / len(strip)))
         padded = np.zeros((1, 3, STRIP_HEIGHT, -(-width // _WIDTH_STEP) * _WIDTH_STEP), np.float32)
         resized = cv2.resize(strip, (width, STRIP_HEIGHT))
         padded[0, :, :, :width] = resized.transpose(2, 0, 1)[::-1] / np.float32(127.5) - 1

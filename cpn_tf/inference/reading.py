@@ -18,7 +18,7 @@ STRIP_HEIGHT = 48
 _LINES_AT_ONCE = 64
 _UNSURE, _CLEARLY_BETTER = 0.8, 0.15  # A reading under the first is tried upside down too.
 _ILLEGIBLE = 0.5  # A reading that is less sure is none.
-_TEXT_ANYWAY = 0.65  # A box that scores this is kept, read or not.
+_TEXT_ANYWAY = 0.6  # A box that scores this is kept, read or not.
 _SURE_SIGN = 0.6  # A sign with no box gets one if the recogniser is this sure of it.
 
 

@@ -27,10 +27,12 @@ _ROUTE = re.compile(
     r"(?P<action>:predict|/metadata)?"
 )
 _THREADS = 4  # Requests in the graph at once. Others wait their turn.
-_BODIES = 1.25  # Bodies in flight may add up to this many times the largest allowed.
+_BYTES = (
+    64 << 20
+)  # Of bodies in flight; each takes several times its size. A larger one runs alone.
 _PIXELS = 64_000_000  # In flight. A larger picture runs alone.
 _PATIENCE = 45.0  # Seconds that a request waits for room; less than the client's timeout.
-_UNKNOWN_SHARE = 4  # A chunked or compressed body counts as the largest allowed, over this.
+_UNKNOWN_BYTES = 16 << 20  # What a chunked or compressed body counts as.
 # An upload may pause this long, or fall this far behind the least rate.
 _IDLE_SECONDS, _LEAST_BYTES_A_SECOND = 10.0, 20_000
 
@@ -45,7 +47,7 @@ class Server:
     def __init__(self, name: str, versions: Versions, max_body_bytes: int) -> None:
         self.name, self.versions, self.max_body_bytes = name, versions, max_body_bytes
         self._pool = ThreadPoolExecutor(_THREADS)
-        self._bytes = Budget(int(_BODIES * max_body_bytes), "bytes", _PATIENCE)
+        self._bytes = Budget(_BYTES, "bytes", _PATIENCE)
         self._pixels = Budget(_PIXELS, "pixels", _PATIENCE)
         self._uploads: set[StreamReader] = set()
         self._is_closing = False
@@ -99,7 +101,7 @@ class Server:
         if (request.content_length or 0) > self.max_body_bytes:
             raise self._too_large()
         is_plain = request.content_length is not None and "Content-Encoding" not in request.headers
-        size = (request.content_length or 0) if is_plain else self.max_body_bytes // _UNKNOWN_SHARE
+        size = (request.content_length or 0) if is_plain else _UNKNOWN_BYTES
         in_pool = functools.partial(asyncio.get_running_loop().run_in_executor, self._pool)
         async with self._bytes.holding(size):  # Until then, the body waits in the socket.
             servable, body = self._servable(route), await self._body(request)
