@@ -27,7 +27,7 @@ demo: $(VENV)/.runtime
 	@echo "The annotated picture is out/sample.jpg, and its boxes are in out/sample.json"
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

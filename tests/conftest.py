@@ -10,6 +10,9 @@ from cpn_tf import export
 from cpn_tf.core.startup import import_tensorflow
 from cpn_tf.rendering.sets import Renderer
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers fill the cores; more threads only spin.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import_tensorflow()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -17,6 +20,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--serving-url", help="also run the contract suite on this TF Serving")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all the tests that call the server, so that it starts once."""
+    for item in items:
+        if {"embedded_url", "url", "way"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("server"))
 
 
 @pytest.fixture(scope="session")

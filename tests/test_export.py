@@ -1,3 +1,4 @@
+import base64
 import gc
 import json
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+import urllib3
 import yaml
 from google.protobuf import text_format
 from PIL import Image
@@ -19,7 +21,6 @@ from cpn_tf import SAMPLE_PICTURE, Detections, export
 from cpn_tf.inference.graph import build_graph
 from cpn_tf.models import catalogue
 from cpn_tf.models.trained import TrainedModel
-from cpn_tf.serving.servable import Servable
 from cpn_tf.serving.signatures import build_signatures
 from tests.helpers import assert_same, encoded
 
@@ -80,12 +81,20 @@ def test_every_signature_obeys_the_batching_rules(export_dir, expected):
         assert_same(Detections.from_outputs(row), expected)
 
 
-def test_warm_up_records_parse_and_replay(export_dir):
-    servable, seen = Servable(export_dir / "1"), set()
+def test_warm_up_records_parse_and_replay(export_dir, embedded_url):
+    def plain(tensor):
+        values = tf.make_ndarray(tensor).tolist()
+        return [
+            {"b64": base64.b64encode(x).decode()} if isinstance(x, bytes) else x for x in values
+        ]
+
+    seen = set()
     for record in tf.data.TFRecordDataset(export_dir / "1/assets.extra/tf_serving_warmup_requests"):
         request = PredictionLog.FromString(record.numpy()).predict_log.request
-        inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-        assert set(servable.predict(request.model_spec.signature_name, inputs)) >= OUTPUTS
+        inputs = {name: plain(tensor) for name, tensor in request.inputs.items()}
+        body = {"signature_name": request.model_spec.signature_name, "inputs": inputs}
+        reply = urllib3.request("POST", f"{embedded_url}/v1/models/cpn:predict", json=body)
+        assert set(reply.json()["outputs"]) >= OUTPUTS
         seen.add(request.model_spec.signature_name)
     assert seen == {"serving_default", "with_options", "from_pixels"}
 
@@ -103,8 +112,7 @@ def test_versions_count_up_and_a_failed_export_leaves_nothing(tmp_path, monkeypa
     assert (tmp_path / "10").stat().st_mode & 0o005 == (tmp_path / "9").stat().st_mode & 0o005
     monkeypatch.setattr("cpn_tf.serving.warmup.write", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        monkeypatch.setattr("cpn_tf.serving.exporting.build_signatures", lambda _: {})  # For speed.
-    export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
+        export.main(["--model=cpn-eng", f"--export_dir={tmp_path}"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
 
 

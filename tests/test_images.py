@@ -8,6 +8,7 @@ from PIL import Image
 from benchmarks.pages import render_page
 from cpn_tf import SAMPLE_PICTURE, InputError, images
 from cpn_tf.client import Client
+from cpn_tf.core.boxes import pairwise_iou
 from tests.helpers import assert_same, encoded, exif, png_claiming, stored_as
 
 DARK_ON_WHITE = np.ascontiguousarray(render_page((330, 170), 40)[0][..., 0])
@@ -101,7 +102,8 @@ def test_a_large_jpeg_decoded_at_reduced_size_keeps_its_coordinates(
     large = np.asarray(Image.open(SAMPLE_PICTURE).resize((720 * 5 + 3, 440 * 5 + 3)))
     found = detector.detect(encoded(stored_as(large, orientation), "JPEG", exif=exif(orientation)))
     assert (found.width, found.height) == (3603, 2203)
-    np.testing.assert_allclose(found.lines().boxes, 5 * expected.lines().boxes, atol=25)
+    lines, wanted = found.lines().boxes, 5 * expected.lines().boxes
+    np.testing.assert_allclose(lines[pairwise_iou(wanted, lines).argmax(axis=1)], wanted, atol=25)
 
 
 def test_paths_bytes_pillow_images_and_arrays_agree(way, expected):

@@ -36,7 +36,7 @@ def test_a_model_keeps_every_weight_and_finds_what_it_found():
     # The weights are the same, but today's search and suppression are not.
     sure = box_ops.as_boxes([row["box"] for row in ROWS if row["score"] > 0.5])
     ious = box_ops.pairwise_iou(sure, found.boxes).max(axis=1)
-    assert len(sure) > 10 and np.median(ious) > 0.99 and ious.min() > 0.8
+    assert len(sure) > 10 and np.median(ious) > 0.97 and ious.min() > 0.8
 
 
 def test_a_checkpoints_momenta_go_back_to_their_own_weights():

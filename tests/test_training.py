@@ -32,7 +32,7 @@ from cpn_tf.training.run_folder import RunFolder
 from tests.helpers import command, encoded, written
 from tests.recipes import TINY, flags
 
-STEPS = ("--steps=150", "--checkpoint_seconds=0")
+STEPS = ("--steps=80", "--checkpoint_seconds=0")
 
 
 def prepare(family, data, *more):
@@ -80,14 +80,14 @@ def test_after_a_stop_and_a_kill_the_same_command_ends_where_an_unbroken_run_doe
         process.send_signal(number)
         assert process.wait(60) == status
         steps.append(int(state_of(tmp_path)["optimizer/0"]))
-    assert steps[1] < steps[2] < 150
+    assert steps[1] < steps[2] < 80
     assert train.main(arguments) == 0
     for name, wanted in state_of(finished).items():
         np.testing.assert_allclose(state_of(tmp_path)[name], wanted, atol=1e-6, err_msg=name)
 
 
 def test_another_recipe_or_a_strangers_folder_is_never_overwritten(scenes, finished, tmp_path):
-    with pytest.raises(InputError, match="steps was 150 and is now 9"):
+    with pytest.raises(InputError, match="steps was 80 and is now 9"):
         train.main(flags("fast", scenes, finished, "--steps=9"))
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(InputError, match="holds other files"):

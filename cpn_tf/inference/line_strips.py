@@ -80,6 +80,13 @@ class LineStrip:
         halves = quad_ops.sizes(self.members.quads)[:, :1] * np.array([-0.5, 0.5])
         return (middles[:, None] + halves + self._margin) / (length + 2 * self._margin)
 
+    @property
+    def gaps(self) -> np.ndarray:
+        """`[N]`: the space before each member, in the line's thickness."""
+        length, thickness = self.ribbon.size
+        shares = self.spans[:, 0] - np.r_[self.spans[0, 0], self.spans[:-1, 1]]
+        return shares * (length + 2 * self._margin) / thickness
+
     def quads_at(self, places: np.ndarray) -> np.ndarray:
         """For characters that have no box: the line's thickness, and a typical one's width."""
         length, thickness = self.ribbon.size

@@ -19,6 +19,7 @@ _LINES_AT_ONCE = 64
 _UNSURE, _CLEARLY_BETTER = 0.8, 0.15  # A reading under the first is tried upside down too.
 _ILLEGIBLE = 0.5  # A reading that is less sure is none.
 _TEXT_ANYWAY = 0.6  # A box that scores this is kept, read or not.
+_CLEAR_GAP = 0.22  # Of the line's thickness.
 _SURE_SIGN = 0.6  # A sign with no box gets one if the recogniser is this sure of it.
 
 
@@ -103,6 +104,8 @@ def _spelt(line: LineStrip, transcript: Transcript, keep_all: bool) -> Read:
     if line.is_column:  # Its strip has no gaps, so a sign left over is part of the box before it.
         owners = np.maximum.accumulate(np.maximum(owners, 0))
     texts, breaks = [""] * len(rows), np.diff(rows.word_ids, prepend=rows.word_ids[0]) != 0
+    if places is not None:  # A narrow gap is a space only if the recogniser says so.
+        breaks &= line.gaps > _CLEAR_GAP
     for sign, owner, starts in zip(signs, owners, starts_word, strict=True):
         if owner != NO_BOX:
             breaks[owner] |= starts and not texts[owner]
