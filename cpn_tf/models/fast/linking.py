@@ -18,6 +18,9 @@ PLAUSIBLE = 0.24
 # A score moves this far toward its line's: the mean, moved this far toward the best. Then it
 # loses the last over the line's count, which lowers a lone bolt and hardly a long line.
 _CONTEXT, _BEST, _DOUBT = 0.75, 0.3, 0.15
+# Enlarged grain and dither look like print. A line of this many of the picture's pixels loses
+# this much, a smaller one up to twice that, and one of the last size nothing.
+_GRAIN, _GRAIN_DOUBT, _PRINT = 5.5, 0.12, 7.5
 _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
 _PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many characters.
 _AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
@@ -92,7 +95,9 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
         pooled(tf.math.unsorted_segment_sum, tf.ones_like(found.scores), lines),
     )
     lift = _CONTEXT * (mean + _BEST * (best - mean) - found.scores) - _DOUBT / members
-    scores = found.scores + tf.where(chains.is_spur, -_DOUBT, lift)
+    size = pooled(tf.math.unsorted_segment_mean, box_ops.long_sides(found.boxes), lines)
+    lift -= _GRAIN_DOUBT * tf.clip_by_value((_PRINT - size) / (_PRINT - _GRAIN), 0, 2)
+    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, -_DOUBT, lift))
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
