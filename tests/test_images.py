@@ -102,8 +102,8 @@ def test_a_large_jpeg_decoded_at_reduced_size_keeps_its_coordinates(
     large = np.asarray(Image.open(SAMPLE_PICTURE).resize((720 * 5 + 3, 440 * 5 + 3)))
     found = detector.detect(encoded(stored_as(large, orientation), "JPEG", exif=exif(orientation)))
     assert (found.width, found.height) == (3603, 2203)
-    lines, wanted = found.lines().boxes, 5 * expected.lines().boxes
-    np.testing.assert_allclose(lines[pairwise_iou(wanted, lines).argmax(axis=1)], wanted, atol=25)
+    overlaps = pairwise_iou(5 * expected.boxes, found.boxes).max(axis=1)
+    assert len(found) == len(expected) and overlaps.min() > 0.6 and overlaps.mean() > 0.85
 
 
 def test_paths_bytes_pillow_images_and_arrays_agree(way, expected):

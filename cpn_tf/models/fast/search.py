@@ -66,7 +66,7 @@ def find_candidates(
         found = Candidates.concat(found, seen)
         return tf.cond(
             tf.size(wishes.scales) > 0,
-            lambda: _handed_over(_closer_windows(wishes), found),
+            lambda: _handed_over(_closer_windows(wishes), found, first_scale(size)),
             lambda: (take_rows(windows, tf.zeros([0], tf.int32)), found),
         )
 
@@ -196,13 +196,18 @@ def _closer_windows(wishes: Wishes) -> Windows:
     )
 
 
-def _handed_over(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
+def _handed_over(
+    windows: Windows, found: Candidates, whole_scale: tf.Tensor
+) -> tuple[Windows, Candidates]:
     """The windows, and what was found without the small characters that they will see better."""
     centres, radii = box_ops.centres(found.boxes), box_ops.long_sides(windows.boxes) / 2
     i, j = neighbours.pairs_near(box_ops.centres(windows.boxes), radii, centres)
     is_taken = box_ops.contain(tf.gather(windows.boxes, i), tf.gather(centres, j))
-    lengths = tf.gather(box_ops.long_sides(found.boxes), j) * tf.gather(windows.scales, i)
-    is_taken = tf.cast(is_taken & (lengths < _HANDOVER), tf.int32)
+    lengths, scales = tf.gather(box_ops.long_sides(found.boxes), j), tf.gather(windows.scales, i)
+    # Seen from far enough, several letters blur into one, which is large in the closer look.
+    is_blur = (lengths * whole_scale < _TOO_SMALL) & (lengths * scales < _CLOSE_LONGEST)
+    is_blur &= whole_scale < _HIDES_PRINT
+    is_taken = tf.cast(is_taken & (is_blur | (lengths * scales < _HANDOVER)), tf.int32)
     return windows, found.where(
         tf.math.unsorted_segment_sum(is_taken, j, tf.size(found.scores)) == 0
     )
