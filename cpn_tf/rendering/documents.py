@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import cv2
 import numpy as np
 
 from cpn_tf.core.random_draws import log_uniform, pick
@@ -23,7 +24,9 @@ def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backg
     canvas = Canvas(
         surfaces.flat(surfaces.shaded(rng, paper, 14 * (rng.random() < 0.1)), (SIDE,) * 2)
     )
-    body = log_uniform(rng, 11, 40) if rng.random() < 0.9 else log_uniform(rng, 3, 11)
+    body = log_uniform(rng, *pick(rng, [*[(11, 40)] * 10, (8, 13), (8, 13), (3, 11)]))
+    if rng.random() < 0.12:
+        _show_through(rng, canvas, fonts, paper)
     top = rng.uniform(-5, 30)
     for _ in range(6):
         if top > SIDE - 10:
@@ -38,10 +41,25 @@ def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backg
                 blend(window, grounds.choose(rng, (240, 60)), opaque)
             top += 60
         else:
-            others = [band.columns, band.table, band.table, band.form, band.items, band.code]
-            top = pick(rng, [band.paragraph] * 5 + others * (band.size > 8))()
+            if rng.random() < 0.05:
+                canvas.stamp(lookalikes.tint(rng, (SIDE, 90)), translation(0, int(top)), band.ink)
+            others = [band.columns, band.table, band.form, band.items, band.code, band.ornaments]
+            others += [band.table, band.form, band.label]
+            top = pick(rng, [band.paragraph] * 8 + others * (band.size > 8))()
         top += rng.uniform(0.4, 2) * band.size + 4
     return canvas
+
+
+def _show_through(
+    rng: np.random.Generator, canvas: Canvas, fonts: FontLibrary, paper: np.ndarray
+) -> None:
+    """The back of the sheet: faint, blurred and in a mirror."""
+    style = TextStyle(fonts.choose(rng, "book"), log_uniform(rng, 10, 26))
+    lines = [phrases.english_line(rng, int(rng.integers(8, 30))) for _ in range(rng.integers(2, 7))]
+    if block := typeset(lines, style):
+        mask = cv2.GaussianBlur(np.fliplr(block.mask), (0, 0), rng.uniform(0.6, 1.3))
+        faint = Ink(paper - np.sign(paper.mean() - 128) * rng.uniform(10, 35))
+        canvas.stamp(mask, translation(*rng.uniform(-20, 0.7 * SIDE, 2)), faint)
 
 
 class _Band:
@@ -68,21 +86,22 @@ class _Band:
             space=0.6 if face == "monospace" else rng.uniform(0.21, 0.38),
         )
         colour = surfaces.contrasting(rng, paper, rng.uniform(70, 200))
-        if rng.random() < 0.08 and size > 12:  # Pale.
-            colour = paper + (colour - paper) * rng.uniform(24, 50) / np.abs(colour - paper).max()
+        if rng.random() < 0.1 and size > 11:  # Pale.
+            colour = paper + (colour - paper) * rng.uniform(24, 70) / np.abs(colour - paper).max()
         self.ink = Ink(colour)
 
     def paragraph(self) -> float:
         rng, style, finish = self.rng, self.style, self.rng.random()
         if finish < 0.14:
             style = dataclasses.replace(style, rule=pick(rng, [-0.07, -0.13, 0.27, 0.35]))
-        elif finish < 0.26:
-            style = dataclasses.replace(style, tracking=rng.uniform(0.2, 1.2), leading=2.2)
-        elif finish < 0.52:
+        elif finish < 0.3:
+            style = dataclasses.replace(style, tracking=rng.uniform(0.2, 1.4), leading=2.2)
+        elif finish < 0.56:
             style = dataclasses.replace(style, justified=True)
-        elif finish < 0.72 and self.language in ("chinese", "japanese"):
+        elif finish < 0.74 and self.language in ("chinese", "japanese"):
             style = dataclasses.replace(style, vertical=True)
         width = SIDE * rng.uniform(0.4, 1) / (1 + style.vertical + 1.5 * style.tracking)
+        width = max(width, 4 * self.size * (1 + style.tracking)) if style.tracking else width
         rows = rng.integers(1 + 2 * style.justified, 4 + int(min(5, 120 / self.size)))
         return self._prose(style, rng.uniform(-5, 60), width, int(rows))[1]
 
@@ -110,13 +129,42 @@ class _Band:
             left = right + self.size * pick(rng, [1.2, 2.5, SIDE])
         return self.top + rows * pitch
 
+    def ornaments(self) -> float:
+        """A row of one shape, as of a rating, tick boxes or a border."""
+        rng, side = self.rng, int(self.size * self.rng.uniform(0.6, 1.6))
+        mark, pitch = lookalikes.bullet(rng, side), side * rng.uniform(1.1, 2.4)
+        left = rng.uniform(0, 60)
+        if rng.random() < 0.3:
+            left = self._put(self._phrase(4 * self.size), left, self.top)[0] + self.size
+        for x in np.arange(left, SIDE, pitch)[: rng.integers(3, 16)]:
+            self.canvas.stamp(mark, translation(int(x), self.top), self.ink)
+        return self.top + max(side, self.size)
+
+    def label(self) -> float:
+        """A bar code, a square code or a large outline, with its text."""
+        rng, side = self.rng, int(self.rng.uniform(50, 130))
+        left, text = rng.uniform(0, 120), pick(rng, [self._phrase(side), phrases.number(rng)])
+        if rng.random() < 0.3 and (block := typeset([text], self.style)):
+            size = np.add(block.size, rng.uniform(0.6, 1.2, 2) * side).astype(int)
+            frame = lookalikes.plate(*size.tolist(), is_round=rng.random() < 0.7)
+            frame = lookalikes.rim(frame, int(rng.integers(1, 9)))
+            self.canvas.stamp(frame, translation(left, self.top), self.ink)
+            self._put(text, *((left, self.top) + (size - block.size) / 2))
+            return self.top + size[1]
+        code = np.zeros((side, int(side * rng.uniform(1.2, 3))), np.uint8)
+        lookalikes.bar_code(rng, code)
+        self.canvas.stamp(code, translation(int(left), self.top), self.ink)
+        text = pick(rng, [text, phrases.fill(rng, "# ###### ######"), phrases.fill(rng, "#" * 10)])
+        return self._put(text, left, self.top + side + self.size * rng.uniform(0.1, 0.6))[1]
+
     def form(self) -> float:
         """Rows of a label and a value far to its right, with rules under or between them."""
         rng, pitch = self.rng, self.size * self.rng.uniform(1.3, 2.6)
         rows, left, stroke = int(rng.integers(2, 6)), rng.uniform(0, 30), rng.random()
         rule = lookalikes.rule(rng, SIDE, self.size)
+        numbering = pick(rng, [".", ".", ")", *[""] * 6])
         for row, y in enumerate(self.top + pitch * np.arange(rows)):
-            label = f"{row + rows}." if stroke < 0.2 else self._phrase(5 * self.size)
+            label = f"{row + rows - 1}{numbering}" if numbering else self._phrase(5 * self.size)
             end = self._put(label, left, y)[0]
             start = max(end + 2.5 * self.size, SIDE * rng.uniform(0.55, 0.75))
             self._put(pick(rng, [phrases.number(rng), self._phrase(4 * self.size), ""]), start, y)
@@ -173,7 +221,9 @@ class _Band:
         return phrases.line_in(self.rng, self.language, max(1, length), capitals=0.1)
 
     def _prose(self, style: TextStyle, left: float, width: float, rows: int) -> tuple[float, float]:
-        lines = [self._phrase(width * self.rng.uniform(0.7, 1)) for _ in range(rows)]
+        rng = self.rng
+        shortest = pick(rng, [0.5, 0.7]) if style.justified else 0.7
+        lines = [self._phrase(width * rng.uniform(shortest, 1)) for _ in range(rows)]
         lines = lines[: 1 + _MAX_GLYPHS // len(lines[0])]
         return self._put("\n".join(lines), left, self.top, style)
 

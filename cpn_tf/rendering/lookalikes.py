@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from cpn_tf.core.random_draws import pick
 from cpn_tf.rendering.fonts import FontLibrary
@@ -14,7 +15,7 @@ def lookalike(rng: np.random.Generator, fonts: FontLibrary, size: int) -> np.nda
     if rng.random() < 0.35:
         return logo(rng, fonts, max(10, size // 2))
     mask = np.zeros((max(8, int(size * rng.uniform(0.3, 1))), size), np.uint8)
-    pick(rng, [_windows, _windows, _fence, _bricks, _bar_code, wires])(rng, mask)
+    pick(rng, [_windows, _windows, _fence, _bricks, bar_code, wires])(rng, mask)
     return mask
 
 
@@ -92,11 +93,13 @@ def _bricks(rng: np.random.Generator, mask: np.ndarray) -> None:
         mask[y] = mask[y : y + course, stagger * (row % 2) * course :: 2 * course] = 255
 
 
-def _bar_code(rng: np.random.Generator, mask: np.ndarray) -> None:
+def bar_code(rng: np.random.Generator, mask: np.ndarray) -> None:
+    """Draws one on `mask`, of bars or of squares."""
     if rng.random() < 0.3:
         mask[:, : len(mask)] = matrix_code(rng, len(mask))[:, : mask.shape[1]]
     else:
-        mask[:, np.repeat(rng.random(mask.shape[1]) < 0.5, 2)[: mask.shape[1]]] = 255
+        bars = np.repeat(rng.random(mask.shape[1]) < 0.5, rng.integers(1, 5))
+        mask[:, bars[: mask.shape[1]]] = 255
 
 
 def wires(rng: np.random.Generator, mask: np.ndarray, thickest: int = 4) -> None:
@@ -126,6 +129,16 @@ def rule(rng: np.random.Generator, length: int, size: float) -> np.ndarray:
     inked = pick(rng, [pitch, thickness, thickness, max(1, int(0.65 * pitch))])
     mask = np.tile((np.arange(max(1, length)) % pitch < inked) * np.uint8(255), (thickness, 1))
     return np.vstack([mask, 0 * mask, 0 * mask, mask]) if rng.random() < 0.12 else mask
+
+
+def tint(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
+    """A pale shade as a printer or a fax makes it, of dots."""
+    shade = cv2.resize(rng.uniform(0, rng.uniform(15, 70), (2, 4)).astype(np.uint8), size)
+    return dithered(shade) // int(rng.integers(1, 4))
+
+
+def dithered(grey: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(grey).convert("1").convert("L"))
 
 
 def specks(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:

@@ -22,8 +22,9 @@ _COMMON_CHINESE = (
     "门門车車电電话話美食品茶饭飯面麵餐馆館酒药藥医醫院银銀学學校园園家国國台北南东東西新华華安全"
     "停场場专專业業服务務理发髮房屋租售科技有限的是不了在和便利早肉鸡雞牛汤湯包光明"
 )
-_FEW_STROKES = "一一一二三十川八儿小心"  # Easily taken for a dash, or for several marks.
+_FEW_STROKES = "一一一一一二三十川八儿小心"  # Easily taken for a dash, or for several marks.
 _HIRAGANA, _KATAKANA = ("".join(map(chr, range(at, at + 83))) for at in (0x3041, 0x30A1))
+_PARTED_KANA = "いいこにはけりふうえ" * 4  # Their strokes stand apart, like two signs.
 _ACCENTED = {
     "a": "áàâäãåăąấẩậ", "e": "éèêëěęếểệ", "i": "íìîïị", "o": "óòôöõøőốổộơ", "u": "úùûüůűữ",
     "c": "çčć", "n": "ñňń", "r": "ř", "s": "šś", "z": "žż", "y": "ýỹ",
@@ -75,7 +76,7 @@ def english_word(rng: np.random.Generator) -> str:
 def chinese_word(rng: np.random.Generator, length: int) -> str:
     frequent = _chinese_characters(traditional=rng.random() < 0.5)
     return "".join(
-        pick(rng, pick(rng, [_FEW_STROKES, *[_COMMON_CHINESE] * 5, *[frequent] * 10]))
+        pick(rng, pick(rng, [_FEW_STROKES, *[_COMMON_CHINESE] * 3, *[frequent] * 6]))
         for _ in range(length)
     )
 
@@ -84,7 +85,7 @@ def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -
     """About `length` characters of words, numbers and punctuation."""
     case = str.upper if rng.random() < capitals else pick(rng, [str.capitalize, str.lower])
     words: list[str] = []
-    accents, raised = rng.random() < 0.08, rng.random() < 0.05
+    accents, raised = rng.random() < 0.08, rng.random() < 0.08
     while sum(len(word) + 1 for word in words) < length:
         word = number(rng) if rng.random() < 0.12 else case(english_word(rng))
         if accents:
@@ -100,6 +101,7 @@ def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -
 
 _PUNCTUATED = (
     "{}.", "{}.", "{},", "{},", "{}:", "{};", "{}!", "{}?", "({})", '"{}"', "{0}'{2}", "{}-{}",
+    "{}...", "- {}", "{}_{}", "{}.{}",
     "{}/{}", "{} &", "{} -", "www.{}.com", "{}@{}", "#{}", "{}*", "{} +", "[{}]", "{} =",
 )  # fmt: skip
 
@@ -124,7 +126,9 @@ def _hangul() -> str:
 def japanese_line(rng: np.random.Generator, length: int) -> str:
     line = ""
     while len(line) < length:
-        pool = pick(rng, [_HIRAGANA, _HIRAGANA, _KATAKANA + "ー" * 8, _COMMON_CHINESE])
+        pool = pick(
+            rng, [_HIRAGANA, _HIRAGANA + _PARTED_KANA, _KATAKANA + "ー" * 12, _COMMON_CHINESE]
+        )
         line += "".join(pick(rng, pool) for _ in range(rng.integers(1, 5)))
         line += pick(rng, ["、", "。", *[""] * 8])
     return line[:length]

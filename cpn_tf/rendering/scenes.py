@@ -18,19 +18,21 @@ _SIZE = (SIDE, SIDE)
 def render_scene(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds) -> Canvas:
     """One picture of a random kind."""
     kind = rng.random()
-    if kind < 0.62:
-        canvas = _street(rng, fonts, grounds, count=0 if kind < 0.04 else int(rng.integers(3, 10)))
-        if kind > 0.54:  # A poster, or a frame of video.
+    if kind < 0.54:
+        canvas = _street(rng, fonts, grounds, count=0 if kind < 0.03 else int(rng.integers(3, 10)))
+        if kind > 0.46:  # A poster, or a frame of video.
             return canvas
-    elif kind < 0.635:  # A blank or a dark scan.
+    elif kind < 0.555:  # A blank or a dark scan.
         return _scanned(rng, Canvas(surfaces.flat(np.full(3, pick(rng, [0, 250])), _SIZE)))
+    elif kind < 0.58:
+        return _faxed(rng, grounds.choose(rng, _SIZE))
     else:
         canvas = render_document(rng, fonts, grounds)
-        if kind > 0.8:  # A screenshot.
+        if kind > 0.76:  # A screenshot.
             return canvas
-        view = surfaces.viewpoint(rng, _SIZE, degrees=2.5, skew=0.05 * (kind < 0.74))
+        view = surfaces.viewpoint(rng, _SIZE, degrees=2.5, skew=0.05 * (kind < 0.68))
         canvas.lay_on(grounds.choose(rng, _SIZE), translation(SIDE / 2, SIDE / 2) @ view)
-        if kind > 0.74:
+        if kind > 0.68:
             return _scanned(rng, canvas)
     canvas.pixels = surfaces.photograph(rng, canvas.pixels)
     return canvas
@@ -38,7 +40,7 @@ def render_scene(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrou
 
 def render_cutout(rng: np.random.Generator, fonts: FontLibrary, _: Backgrounds) -> Canvas:
     """A character, a number or a line that fills its picture, with little margin or none."""
-    language, length = fonts.language(rng, chinese_share=0.2), pick(rng, [1, 1, 2, 2, 3, 5, 9, 16])
+    language, length = fonts.language(rng, chinese_share=0.2), pick(rng, [1, 1, 1, 2, 2, 3, 5, 9])
     text = phrases.line_in(rng, language, length, capitals=0.6)
     text = phrases.fill(rng, "#" * length) if rng.random() < 0.3 else text
     font = fonts.choose(rng, pick(rng, ["book", "latin"]) if language == "latin" else language)
@@ -62,13 +64,25 @@ def _scanned(rng: np.random.Generator, canvas: Canvas) -> Canvas:
     return canvas
 
 
+def _faxed(rng: np.random.Generator, photo: np.ndarray) -> Canvas:
+    """A photo in black and white alone, whose grain clumps into what looks like small print."""
+    grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+    if rng.random() < 0.3:
+        grey = lookalikes.dithered(grey)
+    else:
+        noisy = grey + surfaces.clouds(rng, _SIZE, int(rng.integers(60, 300))) * rng.uniform(0, 90)
+        level = np.quantile(noisy, pick(rng, [0, 0.8]) + rng.uniform(0.01, 0.19))
+        grey = (noisy > level) * np.uint8(255)
+    return Canvas(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
+
+
 def _street(
     rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds, count: int
 ) -> Canvas:
     canvas = Canvas(grounds.choose(rng, _SIZE))
     for _ in range(rng.integers(0, 5) + 4 * (count == 0)):
         clutter.scatter(rng, canvas, fonts, grounds)
-    if count and rng.random() < 0.06:
+    if count and rng.random() < 0.09:
         stamp_seal(rng, canvas, fonts)
     largest = log_uniform(rng, 32, 320)
     sizes = [largest] + [log_uniform(rng, 9, min(largest, 100)) for _ in range(count)]

@@ -24,7 +24,7 @@ def put_up(
     language = fonts.language(rng, _CHINESE_SHARE)
     is_oblique = size > 14 and rng.random() < (0.07 if language == "latin" else 0.3)
     room = canvas.size[0] * (1 + is_oblique / 2)
-    if size > 18 and rng.random() < 0.13:
+    if size > 18 and rng.random() < 0.15:
         block = _display(rng, fonts, size, room)
     else:
         block = _lettering(rng, fonts, size, room, language)
@@ -66,7 +66,7 @@ def _lettering(
     fitting = room / size * (1 if chinese or vertical else 1.8 / stretch)
     length = int(np.clip(fitting * rng.uniform(0.4, 1), 2, 10 if chinese else 24))
     count = int(rng.integers(1, 2 + min(3, int(room / size / 3)) + (size < 9) * 4))
-    if rng.random() < (0.05 if chinese else 0.1):
+    if rng.random() < (0.05 if chinese else 0.12):
         lines = [phrases.chinese_word(rng, 1) if chinese else phrases.short_text(rng)]
     else:
         lines = [phrases.line_in(rng, language, length)[: length + 3] for _ in range(count)]
@@ -119,8 +119,8 @@ def _display(
         pick(rng, [phrases.number_line(rng, length), phrases.english_line(rng, length, 0.8)])
         for _ in range(rows)
     ]
-    font, em = fonts.choose(rng, pick(rng, ["monospace", "book"])), int(rng.integers(11, 14))
-    style = TextStyle(font, em, tracking=rng.uniform(0.05, 0.2), space=rng.uniform(0.4, 0.7))
+    font, em = fonts.choose(rng, pick(rng, ["monospace", "book"])), int(rng.integers(10, 14))
+    style = TextStyle(font, em, tracking=rng.uniform(0.05, 0.2), space=rng.uniform(0.4, 1.1))
     block, pitch = typeset([line[: length + 2] for line in lines], style), max(3, int(size / em))
     return block and dotted(enlarged(block, pitch), pitch, rng.uniform(0.35, 1))
 

@@ -12,7 +12,7 @@ from cpn_tf.rendering.fonts import Font, Glyph, glyph
 _DRAWN_SIZES = (*range(11, 21), 24, 32, 48, 72, 110, 160)
 SUPERSCRIPT, SUBSCRIPT, BASELINE = "\x01\x02\x03"  # In a line, these move the text that follows.
 _RISES = {SUPERSCRIPT: 0.38, SUBSCRIPT: -0.16, BASELINE: 0.0}
-_WIDEST_SPACE = 2.6  # Ems added to a justified line's spaces.
+_WIDEST_SPACE = 3.0  # Ems added to a justified line's spaces.
 _KERNED = re.compile(r"[AL][TVWY]|[FPTVWY][AJ.,]|[TVWY][acegorsu]|[rvwy][.,]|f[filt]")
 
 
