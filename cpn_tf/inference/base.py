@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from cpn_tf.core.concurrency import in_order
 from cpn_tf.core.detections import Detections
 from cpn_tf.errors import CpnError, InputError
-from cpn_tf.images import ImageInput, read_rgb
+from cpn_tf.images import ImageInput, read_for_graph, read_rgb
 from cpn_tf.images.pages import Page, read_pages
 from cpn_tf.inference import ppocr
 from cpn_tf.inference.reading import Recogniser, read_text
@@ -66,8 +66,9 @@ class BaseDetector(ABC):
         >>> detector.read("sign.jpg").text
         """
         recogniser = recogniser or ppocr.recogniser()
-        if hasattr(image, "read"):  # It is needed twice, and may be a stream.
-            image = read_rgb(image)
+        source = read_for_graph(image)
+        if not isinstance(source, bytes) or hasattr(image, "read"):  # Decoded, or a spent stream.
+            image = source
         found = self.detect(image, threshold, max_detections)
         return read_text(found, read_rgb(image), recogniser).found
 
