@@ -48,7 +48,9 @@ def main(argv: list[str] | None = None) -> None:
     def derive(sample: Sample) -> Derived:
         pixels = images.read_rgb(sample.image)
         given = sample.annotation if has_labels else ppocr.find_lines(pixels)
-        return derive_characters(detector, pixels, given, source.level, source.complete)
+        return derive_characters(
+            detector, pixels, given, source.level, source.complete, by_model=not has_labels
+        )
 
     with ThreadPoolExecutor(detector.concurrency) as pool:
         work = pool.map(derive, source.samples)

@@ -19,6 +19,7 @@ from cpn_tf.labels.sample import NO_GROUP, Annotation, Level
 
 _THICKNESS, _MAX_ZOOM, _MARGIN = 34, 5, 0.3  # A strip's text in pixels, and a share of that more.
 _FAINT, _LIKELY, _CREDIBLE, _SURE = 0.1, 0.28, 0.52, 0.6  # Scores.
+_MODEL_DOUBT = 0.15  # Text this much fainter is still ignored if another model gave the shapes.
 # The trust in a box that the model drew surely, that it drew faintly, and that a font stood in for.
 _TRUST_SURE, _TRUST_FAINT, _TRUST_GUESSED = 0.4, 0.2, 0.08
 _ENOUGH = 0.7  # The share of a transcript's letters that must be found, unless it is short.
@@ -59,9 +60,17 @@ class _Reading(NamedTuple):
 
 
 def derive_characters(
-    detector: BaseDetector, pixels: np.ndarray, given: Annotation, level: Level, complete: bool
+    detector: BaseDetector,
+    pixels: np.ndarray,
+    given: Annotation,
+    level: Level,
+    complete: bool,
+    by_model: bool = False,
 ) -> Derived:
-    """Each shape is straightened and spelt out. Doubtful and unlabelled text is ignored."""
+    """Each shape is straightened and spelt out. Doubtful and unlabelled text is ignored.
+
+    If the shapes were found `by_model`, any text may be missing from them, however plain.
+    """
     if level == "char":
         return _tighten(detector, pixels, given)
     # First choices are seen together, then second ones: text that is upside down misleads the
@@ -82,11 +91,15 @@ def derive_characters(
     is_spelt[[shape for shape, (_, part) in best.items() if part is not None]] = True
 
     everything = detector.detect(pixels, _LIKELY)
-    ignored = [given.ignored_quads, given.quads[~is_spelt], _unlabelled(everything, given)]
+    overlooked = _unlabelled(everything, given, by_model)
+    ignored = [given.ignored_quads, given.quads[~is_spelt], overlooked]
     if not complete:
         ignored.append(quad_ops.as_quads([0, 0, pixels.shape[1], pixels.shape[0]]))
     sure = everything[everything.scores > _SURE]
-    sure = sure[_lie_on(sure, given.quads[~is_spelt]) & ~_lie_on(sure, given.quads[is_spelt])]
+    if sure.line_ids is not None:  # A lone one may be an icon.
+        sure = sure[np.bincount(sure.line_ids)[sure.line_ids] > 1]
+    unspelt = np.vstack(ignored[:3]) if by_model else given.quads[~is_spelt]
+    sure = sure[_lie_on(sure, unspelt) & ~_lie_on(sure, given.quads[is_spelt])]
     trust = [_TRUST_FAINT] * len(sure)
     rest = Annotation.of(sure.boxes, quads=sure.quads, trust=trust, ignored=np.vstack(ignored))
     return Derived(Annotation.join([*parts, rest]), len(given), len(parts))
@@ -204,12 +217,13 @@ def _lie_on(found: Detections, regions: np.ndarray) -> np.ndarray:
     return on_any
 
 
-def _unlabelled(found: Detections, given: Annotation) -> np.ndarray:
+def _unlabelled(found: Detections, given: Annotation, by_model: bool) -> np.ndarray:
     """Credible text outside every shape. Fainter boxes are the false alarms to learn from."""
     found = found[~_lie_on(found, np.concatenate([given.quads, given.ignored_quads]))]
-    longest = max(found.width, found.height) / 12  # Labellers see anything larger.
-    found = found[box_ops.long_sides(found.boxes) < longest]
+    if not by_model:  # People overlook only small text.
+        found = found[box_ops.long_sides(found.boxes) < max(found.width, found.height) / 12]
     if found.line_ids is not None:
         lines, lengths = found.lines(), np.unique(found.line_ids, return_counts=True)[1]
-        found = lines[lines.scores > np.where(lengths > 2, _CREDIBLE - 0.1, _SURE)]
+        least = np.where(lengths > 2, _CREDIBLE - 0.1, _SURE)
+        found = lines[lines.scores > least - _MODEL_DOUBT * by_model]
     return quad_ops.widened(found.quads, quad_ops.sizes(found.quads).min(axis=1, initial=1e9) / 2)
