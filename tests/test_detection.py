@@ -53,7 +53,7 @@ def test_small_print_is_found_once_also_by_the_export(size, em, detector, export
 def test_turned_text_has_its_quads_words_and_order(degrees, detector):
     pixels, truth = written(["Harbour Road 27", "Second gate, then left"], (460, 460), 38, degrees)
     found = detector.detect(pixels)
-    assert metrics.match([(found, truth)]).at(0)["f1"] > (0.8 if degrees == 45 else 0.9)
+    assert metrics.match([(found, truth)]).at(0)["f1"] > 0.9
     words, wanted = found.words(), truth.grouped("word")
     assert len(words) == 7 and len(found.lines()) == 2
     np.testing.assert_allclose(words.quads, wanted.quads, atol=7)

@@ -5,10 +5,12 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.ribbons import Ribbon
 from cpn_tf.data import augment
 from cpn_tf.graph_ops import neighbours
+from cpn_tf.graph_ops.frames import Frame
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.fast import cells
@@ -93,15 +95,19 @@ def test_labels_follow_their_pixels_through_any_turn(seed):
     assert quad_ops.lengths(text.quads[0] - green.mean(axis=0)).argmin() == 0
 
 
+@pytest.mark.parametrize("degrees", [0, 35, 200])
 @pytest.mark.parametrize("scale", [0.2, 0.45, 0.8, 1.0, 2.5])
-def test_training_and_the_graph_resample_alike(scale):
+def test_training_and_the_graph_resample_alike(scale, degrees):
     pixels = np.random.default_rng(0).integers(0, 256, (400, 480, 3), np.uint8)
-    ours = augment.window(pixels, np.eye(2) * scale, np.array([-9.0, -5]), (48, 40))
-    picture, window = Picture(tf.constant(b""), tf.constant(pixels)), ([9.0, 5], [48, 40])
-    closer, part = picture.view(tf.constant(max(1.0, scale))), tf.constant([9.0, 5, 57, 45]) / scale
-    for view in picture.view(tf.constant(scale)), closer.zoomed(tf.constant(scale), part):
-        theirs = view.window(*map(tf.constant, window)).numpy()
-        assert np.abs(ours - theirs).mean() < 1
+    origin, direction = np.float32([224, 192]), np.cos(np.radians([degrees, degrees - 90]))
+    linear = scale * np.array([direction, quad_ops.downward(direction)])
+    ours = augment.window(pixels, linear, -linear @ origin - (3, 1), (24, 20))
+    frame = Frame(tf.constant(origin), tf.constant(direction.round(7), tf.float32), None)
+    picture = Picture(tf.constant(b""), tf.constant(pixels))
+    for held in scale, max(1.0, scale):
+        view = picture.view(tf.constant(held))
+        theirs = view.framed(frame, tf.constant(scale), tf.constant([3.0, 1, 27, 21]))
+        assert np.abs(ours - theirs.numpy()).mean() < 1
 
 
 @pytest.mark.parametrize("orientation", [1, 2, 5, 6])
@@ -109,10 +115,11 @@ def test_training_and_the_graph_resample_alike(scale):
 def test_a_picture_turns_on_top_of_its_exif_orientation(orientation, quarters):
     pixels = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
     data = encoded(stored_as(pixels, orientation), exif=exif(orientation))
-    picture = Picture(tf.constant(data), tf.zeros([0, 0, 3], tf.uint8)).turned(
-        tf.constant(quarters)
-    )
-    assert np.array_equal(picture.view(tf.constant(1.0)).pixels, np.rot90(pixels, -quarters))
+    view = Picture(tf.constant(data), tf.zeros([0, 0, 3], tf.uint8)).view(one := tf.constant(1.0))
+    direction = tf.constant([[1.0, 0], [0, 1], [-1, 0], [0, -1]])[quarters]
+    frame = Frame.around(tf.constant(box_ops.corners([0, 0, 10, 6])), direction)
+    whole = view.framed(frame, one, tf.pad(frame.size, [[2, 0]]))
+    np.testing.assert_allclose(whole, np.rot90(pixels, quarters), atol=1e-3)
 
 
 @pytest.mark.parametrize("count", [0, 1, 300])

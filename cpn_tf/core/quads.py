@@ -14,10 +14,7 @@ from cpn_tf.core.boxes import Array
 
 _CORNER_SIGNS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
 _EPSILON = 1e-9
-# Ink seldom fills a quad's corners. This cuts them off, as weights of the four.
-_CUT = 0.13
-_OCTAGON = np.repeat(np.eye(4, dtype=np.float32), 2, axis=0) * (1 - _CUT)
-_OCTAGON[np.arange(8), [3, 1, 0, 2, 1, 3, 2, 0]] = _CUT
+_CUT = 0.13  # Ink seldom fills a quad's corners, so this share of each side is cut off.
 
 
 def as_quads(values: Any) -> np.ndarray:
@@ -28,16 +25,24 @@ def as_quads(values: Any) -> np.ndarray:
     return box_ops.corners(box_ops.as_boxes(values))
 
 
-def bounds(quads: np.ndarray) -> np.ndarray:
+def bounds(quads: Array) -> Array:
     """The upright box around each quad, or each other row of points."""
-    points = np.moveaxis(quads, -2, 0).copy()  # A short axis reduces ten times faster when first.
-    return np.concatenate([points.min(axis=0), points.max(axis=0)], axis=-1)
+    ops = box_ops.ops_for(quads)
+    # A short axis reduces ten times faster when it is first in memory.
+    points = np.moveaxis(quads, -2, 0).copy() if ops is np else ops.moveaxis(quads, -2, 0)
+    return ops.concatenate([ops.min(points, axis=0), ops.max(points, axis=0)], axis=-1)
 
 
-def ink_boxes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def ink_boxes(a: Array, b: Array) -> Array:
     """The likely upright box of ink that fills two quads. Exact if one is that box already."""
-    a, b = bounds(_OCTAGON @ a), bounds(_OCTAGON @ b)
-    return np.hstack([np.maximum(a, b)[:, :2], np.minimum(a, b)[:, 2:]]).astype(np.float32)
+    ops = box_ops.ops_for(a, b)
+
+    def without_corners(quads: Array) -> Array:
+        cuts = [quads + _CUT * (ops.roll(quads, way, axis=-2) - quads) for way in (1, -1)]
+        return bounds(ops.concatenate(cuts, axis=-2))
+
+    a, b = without_corners(a), without_corners(b)
+    return ops.concatenate([ops.maximum(a, b)[:, :2], ops.minimum(a, b)[:, 2:]], axis=1)
 
 
 def centres(quads: np.ndarray) -> np.ndarray:

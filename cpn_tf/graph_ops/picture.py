@@ -1,13 +1,14 @@
 """A picture inside the graph, which models look at through scaled windows."""
 
-import copy
 from dataclasses import dataclass
 
 import tensorflow as tf
 
 from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops import picture_files
+from cpn_tf.graph_ops.frames import Frame
 from cpn_tf.graph_ops.loops import concat_map
 
 _MAX_JPEG_HALVINGS = 3
@@ -67,7 +68,28 @@ class View:
         )
         return tf.ensure_shape(window[0], [None, None, 3])
 
-    def zoomed(self, scale: tf.Tensor, part: tf.Tensor) -> "View":
+    def framed(self, frame: Frame, scale: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
+        """Like `window`, of `frame` at a `scale` up to this view's. `box` is at that scale."""
+        view = self._zoomed(scale, quad_ops.bounds(frame.quads(box / scale)))
+        corner, size = box[:2], tf.cast(box_ops.sizes(box), tf.int32)
+
+        def turned() -> tf.Tensor:
+            first = (frame.to_picture((corner + 0.5) / scale) - view.offset) / view.reduction - 0.5
+            along = frame.direction / (scale * view.reduction)
+            matrix = tf.stack([along, quad_ops.downward(along), first], axis=1)
+            window = tf.raw_ops.ImageProjectiveTransformV3(
+                images=view.pixels[None],
+                transforms=tf.pad(tf.reshape(matrix, [1, 6]), [[0, 0], [0, 2]]),
+                output_shape=swapped(size),
+                fill_value=images.OUTSIDE,
+                interpolation="BILINEAR",
+            )
+            return tf.ensure_shape(tf.cast(window[0], tf.float32), [None, None, 3])
+
+        is_upright = frame.direction[0] == 1  # Which is far faster to resample.
+        return tf.cond(is_upright, lambda: view.window(corner + frame.origin * scale, size), turned)
+
+    def _zoomed(self, scale: tf.Tensor, part: tf.Tensor) -> "View":
         """The same pixels at another scale, for windows inside the picture's box `part`."""
         held = swapped(tf.shape(self.pixels))
         step = tf.bitwise.left_shift(1, _halvings(scale * self.reduction))
@@ -112,14 +134,6 @@ class Picture:
     def size(self) -> tf.Tensor:
         """int32 `(width, height)`, upright."""
         return self._turned(self._stored_size)
-
-    def turned(self, quarters: tf.Tensor) -> "Picture":
-        """The picture after 0 to 3 quarter turns clockwise."""
-        other, is_odd = copy.copy(self), quarters % 2 == 1
-        more = tf.gather([[False, False], [True, False], [True, True], [False, True]], quarters)
-        other._is_transposed = self._is_transposed != is_odd
-        other._flips = tf.where(is_odd, swapped(self._flips), self._flips) != more
-        return other
 
     def view(self, scale: tf.Tensor) -> View:
         halvings = _halvings(scale)

@@ -1,24 +1,31 @@
 """From a picture to its characters: turn it upright, search it, suppress and link."""
 
+import math
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.frames import Frame
 from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
+from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast import linking, search
 from cpn_tf.models.fast.suppression import suppress
 
 _SURE = 0.45  # Cells that score more say which way the text runs,
 _DOUBTERS = 3.0  # beside this many that are taken to say "upright".
 _UPRIGHT = 0.3  # A picture is turned unless its mean heading points this far to the right.
-_MOST_TRIES = 3
+# It is also turned if its axes agree this well on a tilt of this much.
+_AGREED, _TILT = 0.7, math.radians(17)
+_MOST_TRIES, _SECTORS = 3, 24  # No two tries are in one sector.
+_QUARTERS = [[1.0, 0], [0, 1], [-1, 0], [0, -1]]
 
 
 class _Try(NamedTuple):
-    quarters: tf.Tensor  # Clockwise, of the picture.
+    direction: tf.Tensor
     uprightness: tf.Tensor
 
 
@@ -27,20 +34,22 @@ def find_characters(
 ) -> Candidates:
     """`nothing` is a result of `look` with no rows; `marks` says which classes are punctuation."""
     # The threshold must steer neither the search nor the scores.
-    quarters, found = _upright(look, nothing, picture, tf.minimum(threshold, linking.PLAUSIBLE))
+    frame, found = _upright(look, nothing, picture, tf.minimum(threshold, linking.PLAUSIBLE))
     found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
-    return _turned_back(found.where(found.scores > threshold), quarters, picture)
+    return _turned_back(found.where(found.scores > threshold), frame)
 
 
 def _upright(
     look: search.Look, nothing: Candidates, picture: Picture, threshold: tf.Tensor
-) -> tuple[tf.Tensor, Candidates]:
-    """The network reads any angle, but upright best. So a picture on its side is searched again."""
+) -> tuple[Frame, Candidates]:
+    """The network reads any angle, but upright best. So a turned picture is searched again."""
+    corners = tf.cast(picture.size, tf.float32) * box_ops.corners([0, 0, 1, 1])
 
     def attempt(
-        quarters: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates
+        direction: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates
     ) -> tuple[tf.Tensor, tf.Tensor, _Try, Candidates]:
-        found = search.find_candidates(look, nothing, picture.turned(quarters), threshold)
+        frame = Frame.around(corners, direction)
+        found = search.find_candidates(look, nothing, picture, frame, threshold)
         weights = tf.cast(found.scores > _SURE, tf.float32)[:, None]
         heading, axis = (
             (tf.reduce_sum(each * weights, axis=0) + tf.constant([_DOUBTERS, 0]))
@@ -51,32 +60,42 @@ def _upright(
         is_better = (heading[0] > best.uprightness) & (
             tf.reduce_sum(weights) >= tf.reduce_sum(tf.cast(kept.scores > _SURE, tf.float32)) / 2
         )
-        this = _Try(quarters, heading[0])
+        this = _Try(direction, heading[0])
         best, kept = tf.cond(is_better, lambda: (this, found), lambda: (best, kept))
-        step = tf.where(axis[0] > 0, 2, tf.where(heading[1] > 0, 3, 1))
-        following = tf.where(heading[0] > _UPRIGHT, quarters, (quarters + step) % 4)
-        return following, tried | (tf.range(4) == quarters), best, kept
+        following = quad_ops.from_frame(_turn(heading, axis), direction)
+        return following, tried | (tf.range(_SECTORS) == _sector(direction)), best, kept
 
-    start = tf.constant(0), tf.zeros(4, tf.bool), _Try(tf.constant(0), tf.constant(-9.0))
+    right = tf.constant(_QUARTERS[0])
+    start = right, tf.zeros(_SECTORS, tf.bool), _Try(right, tf.constant(-9.0))
     _, _, best, found = tf.while_loop(
-        lambda quarters, tried, *_: ~tried[quarters],
+        lambda direction, tried, *_: ~tried[_sector(direction)],
         attempt,
         (*start, nothing),
         (*tf.nest.map_structure(lambda each: each.shape, start), any_length(nothing)),
         maximum_iterations=_MOST_TRIES,
     )
-    return best.quarters, found
+    return Frame.around(corners, best.direction), found
 
 
-def _turned_back(found: Candidates, quarters: tf.Tensor, picture: Picture) -> Candidates:
-    right = tf.gather([[1.0, 0], [0, -1], [-1, 0], [0, 1]], quarters)  # Of the turned picture.
-    corner = tf.gather([[0.0, 0], [0, 1], [1, 1], [1, 0]], quarters)
-    origin = corner * tf.cast(picture.size, tf.float32)
-    a, b, quads = (
-        origin + quad_ops.from_frame(points, right)
-        for points in (found.boxes[:, :2], found.boxes[:, 2:], found.extras.quads)
+def _turn(heading: tf.Tensor, axis: tf.Tensor) -> tf.Tensor:
+    """Which way the text runs: by whole quarters, which blur nothing, unless it is tilted."""
+    quarters = tf.where(axis[0] > 0, 2, tf.where(heading[1] > 0, 1, 3))
+    square = tf.gather(_QUARTERS, tf.where(heading[0] > _UPRIGHT, 0, quarters))
+    exact = cell_ops.decode_directions(axis[None], heading[None])[0]
+    is_tilted = tf.reduce_min(tf.abs(exact)) > math.sin(_TILT)
+    return tf.where(is_tilted & (quad_ops.lengths(axis) > _AGREED), exact, square)
+
+
+def _sector(direction: tf.Tensor) -> tf.Tensor:
+    turns = tf.atan2(direction[1], direction[0]) / math.tau
+    return tf.cast(tf.round(turns * _SECTORS), tf.int32) % _SECTORS
+
+
+def _turned_back(found: Candidates, frame: Frame) -> Candidates:
+    turned, quads = frame.quads(found.boxes), frame.to_picture(found.extras.quads)
+    is_square = tf.reduce_min(tf.abs(frame.direction)) == 0
+    boxes = tf.cond(
+        is_square, lambda: quad_ops.bounds(turned), lambda: quad_ops.ink_boxes(turned, quads)
     )
-    extras = found.extras._replace(
-        quads=quads, steps=quad_ops.from_frame(found.extras.steps, right)
-    )
-    return found._replace(boxes=tf.concat([tf.minimum(a, b), tf.maximum(a, b)], 1), extras=extras)
+    steps = quad_ops.from_frame(found.extras.steps, frame.direction)
+    return found._replace(boxes=boxes, extras=found.extras._replace(quads=quads, steps=steps))

@@ -1,6 +1,6 @@
 """Choosing where to look: the whole picture, then each patch of small print at the scale it needs.
 
-Boxes are in the picture's pixels, and the sizes named here in the pixels that the network sees.
+Boxes are in a frame of the picture, and the sizes named here in the pixels that the network sees.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ import tensorflow as tf
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.graph_ops import neighbours
 from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.frames import Frame
 from cpn_tf.graph_ops.loops import any_length, concat_map, take_rows
 from cpn_tf.graph_ops.picture import Picture, View, round_up
 from cpn_tf.models.fast.looking import SmallPrint
@@ -46,21 +47,21 @@ class Wishes(NamedTuple):
 
 
 def find_candidates(
-    look: Look, nothing: Candidates, picture: Picture, threshold: tf.Tensor
+    look: Look, nothing: Candidates, picture: Picture, frame: Frame, threshold: tf.Tensor
 ) -> Candidates:
     """The boxes of all cells that score over `threshold`, several for each character.
 
     `nothing` is a result of `look` with no rows.
     """
-    size = tf.cast(picture.size, tf.float32)
+    size = frame.size
 
     def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
         view = picture.view(tf.reduce_max(windows.scales))
-        frames, sheets = _laid_out(windows, size)
+        seen_boxes, sheets = _laid_out(windows, size)
 
         def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
-            some = take_rows((windows, frames), tf.where(sheets == sheet)[:, 0])
-            return _look_at(look, view, *some, size, threshold)
+            some = take_rows((windows, seen_boxes), tf.where(sheets == sheet)[:, 0])
+            return _look_at(look, view, frame, *some, threshold)
 
         seen, wishes = concat_map(look_at, tf.reduce_max(sheets) + 1)
         found = Candidates.concat(found, seen)
@@ -118,41 +119,41 @@ def _laid_out(windows: Windows, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     kinds = tf.where(is_small, widths, _SHARED_WIDTH + 1 + tf.range(tf.size(widths)))
     batches = tf.cumsum(tf.where(is_small, widths * heights, 0)) // int(_TILE**2)
     extents = tf.cast(tf.stack([widths, heights], axis=1), tf.float32)
-    frames = tf.concat([corners, corners + extents], axis=1)
-    return frames, neighbours.split_at_gaps(kinds, batches, batches)
+    return tf.concat([corners, corners + extents], axis=1), neighbours.split_at_gaps(
+        kinds, batches, batches
+    )
 
 
 def _look_at(
     look: Look,
     view: View,
+    frame: Frame,
     windows: Windows,
-    frames: tf.Tensor,
-    size: tf.Tensor,
+    seen_boxes: tf.Tensor,
     threshold: tf.Tensor,
 ) -> tuple[Candidates, Wishes]:
-    """One pass over `frames`, which are of one width, stacked from the top."""
-    extents = tf.cast(box_ops.sizes(frames), tf.int32)
+    """One pass over `seen_boxes`, which are of one width, stacked from the top."""
+    size, extents = frame.size, tf.cast(box_ops.sizes(seen_boxes), tf.int32)
 
     def cut(index: tf.Tensor) -> tf.Tensor:
-        zoomed = view.zoomed(windows.scales[index], frames[index] / windows.scales[index])
-        return tf.reshape(zoomed.window(frames[index, :2], extents[index]), [-1])
+        return tf.reshape(view.framed(frame, windows.scales[index], seen_boxes[index]), [-1])
 
     sheet = tf.reshape(concat_map(cut, tf.size(windows.scales)), [-1, extents[0, 0], 3])
     found, small = look(sheet, threshold)
     tops = tf.cast(tf.cumsum(extents[:, 1], exclusive=True), tf.float32)
-    origins = frames[:, :2] - tf.stack([0 * tops, tops], axis=1)
+    origins = seen_boxes[:, :2] - tf.stack([0 * tops, tops], axis=1)
 
     def unstacked(boxes: tf.Tensor) -> tuple[tf.Tensor, Windows, tf.Tensor]:
-        """Each box at its window's scale, with that window and its frame."""
+        """Each box at its window's scale, with that window and the box that it sees."""
         owners = tf.searchsorted(tops[1:], box_ops.centres(boxes)[:, 1])
-        origin, window, frame = take_rows((origins, windows, frames), owners)
-        return box_ops.transform(boxes, 1.0, origin), window, frame
+        origin, window, seen = take_rows((origins, windows, seen_boxes), owners)
+        return box_ops.transform(boxes, 1.0, origin), window, seen
 
-    boxes, window, frame = unstacked(found.boxes)
+    boxes, window, seen = unstacked(found.boxes)
     scale, lengths = window.scales[:, None], box_ops.long_sides(boxes)
     is_own = box_ops.contain(window.boxes * scale + _SEAM, box_ops.centres(boxes))
-    is_cut = (boxes[:, :2] < frame[:, :2] + 1) & (frame[:, :2] > 0)
-    is_cut |= (boxes[:, 2:] > frame[:, 2:] - 1) & (frame[:, 2:] < size * scale)
+    is_cut = (boxes[:, :2] < seen[:, :2] + 1) & (seen[:, :2] > 0)
+    is_cut |= (boxes[:, 2:] > seen[:, 2:] - 1) & (seen[:, 2:] < size * scale)
     fits = (lengths >= window.lengths[:, 0]) & (lengths < window.lengths[:, 1])
     found = found._replace(boxes=boxes / scale).where(
         is_own & fits & ~tf.reduce_any(is_cut, axis=1)
