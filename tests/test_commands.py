@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 from pycocotools.coco import COCO
 
@@ -181,5 +182,10 @@ def test_a_gpu_is_noticed_unless_the_user_hid_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert startup.has_nvidia_gpu()
+    monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH", raising=False)
+    code = "import os, cpn_tf.core.startup as s; s.import_tensorflow(); print(os.environ)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "'TF_FORCE_GPU_ALLOW_GROWTH': 'true'" in result.stdout
+    assert ".[gpu]" in result.stderr or tf.config.list_physical_devices("GPU")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not startup.has_nvidia_gpu()

@@ -3,6 +3,7 @@ import json
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -12,21 +13,20 @@ import pytest
 import tensorflow as tf
 
 import cpn_tf
-from cpn_tf import CpnError, InputError, train
+from cpn_tf import CpnError, InputError, evaluate, train
 from cpn_tf.commands import cli
 from cpn_tf.core import options
 from cpn_tf.data import augment
-from cpn_tf.evaluation import metrics, running
+from cpn_tf.evaluation import metrics
 from cpn_tf.inference.detector import Detector
 from cpn_tf.labels import native
-from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
 from cpn_tf.models.namecard.architecture import ALTERNATING
 from cpn_tf.models.trained import TrainedModel, read_arrays
 from cpn_tf.training.learner import Learner
 from cpn_tf.training.muon import Muon, orthogonalised
-from cpn_tf.training.pipeline import Batches
+from cpn_tf.training.pipeline import Batches, Feed
 from cpn_tf.training.plan import make_plan
 from cpn_tf.training.run_folder import RunFolder
 from tests.helpers import command, encoded, written
@@ -187,7 +187,7 @@ def test_a_mixed_float16_loss_stays_finite_and_falls(family, cards):
     assert all(map(np.array_equal, before, learner.network.trainable_variables))
 
 
-def test_freshly_trained_weights_detect(tmp_path):
+def test_freshly_trained_weights_detect(tmp_path, monkeypatch, capsys):
     """With Muon, and examples from a worker process."""
     rng, lines = np.random.default_rng(0), []
     for index in range(24):
@@ -200,9 +200,21 @@ def test_freshly_trained_weights_detect(tmp_path):
     more += " --optimizer=muon --learning_rate=0.01"
     assert train.main(flags("fast", tmp_path, tmp_path / "run", *more.split())) == 0
     pixels, truth = written(["407 15", "62 938"], (192, 192), em=26)
-    found = cpn_tf.load(tmp_path / "run").detect(pixels)
+    detector = cpn_tf.load(tmp_path / "run")
+    found = detector.detect(pixels)
     assert metrics.match([(found, truth)]).at(0)["f1"] > 0.85 and len(found.lines()) == 2
-    assert running.count_seen(tmp_path / "run", read_set(tmp_path)) == 20
+    assert "Training on the CPU" in capsys.readouterr().err or tf.config.list_logical_devices("GPU")
+    monkeypatch.setattr(cpn_tf, "load", lambda _: detector)
+    evaluate.main([f"--data={tmp_path}", f"--model={tmp_path}/run"])
+    assert "was trained on 20 of these pictures" in capsys.readouterr().out
+
+
+def test_a_feed_that_is_left_midway_leaves_no_thread_at_work(scenes):
+    before, batches = set(threading.enumerate()), prepare("fast", scenes)[2]
+    with Feed(batches, workers=0) as feed:
+        first = next(iter(feed.dataset(range(1000), tf.distribute.InputContext())))
+    assert np.array_equal(first["pixels"], batches.share(0)["pixels"])
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_resnet_learns_in_bfloat16(cards):
