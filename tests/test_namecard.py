@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,6 +32,11 @@ def test_roi_pooling_samples_bin_centres():
     pooled = roi_pool(tf.constant(ramp[None], tf.float32), tf.constant([[[30.0, 20, 170, 90]]]), 16)
     np.testing.assert_allclose(pooled[0, 0, :, 0], 30 + 20 * (np.arange(7) + 0.5), atol=1e-3)
     np.testing.assert_allclose(pooled[0, :, 0, 1], 20 + 10 * (np.arange(7) + 0.5), atol=1e-3)
+
+
+def test_roi_pooling_reads_no_zeros_at_the_border():
+    rois = tf.constant([[[0.0, 0, 320, 24], [290, 170, 320, 192]]])
+    np.testing.assert_allclose(roi_pool(tf.ones([1, 12, 20, 1]), rois, 16), 1, atol=1e-6)
 
 
 def test_anchor_targets_equal_a_plain_search():
@@ -149,12 +155,15 @@ def test_the_light_backbone_takes_all_of_cpn_fasts_trunk():
     assert all(name.startswith(("head", "small_print", "print_size", "refiner")) for name in left)
 
 
-def test_a_failed_download_says_what_to_do(monkeypatch):
+@pytest.mark.parametrize(("status", "cause"), [(None, "no route"), (403, "refused.*HTTP 403")])
+def test_a_failed_download_says_why_and_what_to_do(status, cause, monkeypatch):
     def offline(*_):
-        raise ConnectionError("no route")
+        reply = OSError()
+        reply.response = status and SimpleNamespace(status_code=status)
+        raise ConnectionError("no route") from reply
 
     monkeypatch.setattr(pretrained.huggingface_hub, "hf_hub_download", offline)
-    with pytest.raises(InputError, match=r"timm/resnet101.*no route.*--backbone_weights=FILE"):
+    with pytest.raises(InputError, match=rf"timm/resnet101.*{cause}.*--backbone_weights=FILE"):
         pretrained.pretrained_weights("resnet101", "auto", [])
 
 

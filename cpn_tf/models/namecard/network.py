@@ -16,16 +16,16 @@ POOLED_SIDE = 7
 
 def roi_pool(features: tf.Tensor, rois: tf.Tensor, stride: int) -> tf.Tensor:
     """`[B, H, W, C]` and pixel boxes `[B, R, 4]` give `[B * R, 7, 7, C]`, from bin centres."""
-    boxes = tf.reshape(rois, [-1, 4]) / stride
+    # The outer cells are repeated, or a bin between their centres and the edge would read zeros.
+    padded = tf.pad(tf.cast(features, tf.float32), [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+    boxes = tf.reshape(rois, [-1, 4]) / stride + 1
     # crop_and_resize puts its outer samples on the box's edges, and counts from cell centres.
     half_bin = box_ops.sizes(boxes) / (2 * POOLED_SIDE)
     samples = tf.concat([boxes[:, :2] + half_bin, boxes[:, 2:] - half_bin], axis=1) - 0.5
-    last = tf.cast(tf.maximum(tf.shape(features)[1:3] - 1, 1), tf.float32)
+    last = tf.cast(tf.shape(padded)[1:3] - 1, tf.float32)
     shares = tf.gather(samples, [1, 0, 3, 2], axis=1) / tf.tile(last, [2])
     owners = tf.repeat(tf.range(tf.shape(rois)[0]), tf.shape(rois)[1])
-    pooled = tf.image.crop_and_resize(
-        tf.cast(features, tf.float32), tf.stop_gradient(shares), owners, [POOLED_SIDE] * 2
-    )
+    pooled = tf.image.crop_and_resize(padded, tf.stop_gradient(shares), owners, [POOLED_SIDE] * 2)
     return tf.cast(pooled, features.dtype)
 
 

@@ -57,6 +57,14 @@ def _fetch(source: str) -> Path:
     except Exception as error:  # The hub's errors vary with its version and its HTTP library.
         raise InputError(
             f"{source}: cannot download its model.safetensors from huggingface.co"
-            f" ({str(error).strip().splitlines()[0]}). Download it elsewhere and pass"
+            f" ({_cause(error)}). Download it elsewhere and pass"
             " --backbone_weights=FILE, or pass --backbone_weights=random to start untrained"
         ) from error
+
+
+def _cause(error: BaseException) -> str:
+    """The hub reports a refusal as a lost connection, with the reply on that error's cause."""
+    for each in error, error.__cause__:
+        if status := getattr(getattr(each, "response", None), "status_code", None):
+            return f"the server refused it with HTTP {status}"
+    return str(error).strip().splitlines()[0]
