@@ -30,7 +30,8 @@ def bounds(quads: Array) -> Array:
     ops = box_ops.ops_for(quads)
     # A short axis reduces ten times faster when it is first in memory.
     points = np.moveaxis(quads, -2, 0).copy() if ops is np else ops.moveaxis(quads, -2, 0)
-    return ops.concatenate([ops.min(points, axis=0), ops.max(points, axis=0)], axis=-1)
+    low, high = ops.min(points, axis=0, initial=np.inf), ops.max(points, axis=0, initial=-np.inf)
+    return ops.concatenate([low, high], axis=-1)
 
 
 def ink_boxes(a: Array, b: Array) -> Array:
