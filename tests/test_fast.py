@@ -1,5 +1,7 @@
 """cpn-fast's targets, losses and decoding, with a perfect network in place of a trained one."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,6 +10,7 @@ from cpn_tf import Detections
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.fast import cells, linking, losses, reading_order, search, targets
@@ -214,6 +217,14 @@ def test_boxes_that_nearly_coincide_vote_by_their_squared_scores():
     boxes = np.array([[0.0, 0, 10, 10], [1, 0, 11, 10], [0, 1, 10, 11], [4, 0, 14, 10]])
     kept = suppress(candidates(boxes, [0.8, 0.4, 0.2, 0.7]), voters_over=0.3)
     np.testing.assert_allclose(kept.boxes, [[0.2, 0, 10.2, 10]], atol=1e-5)
+
+
+def test_boxes_go_through_no_matrix_product_which_a_gpu_would_round():
+    spec = tf.nest.map_structure(tf.TensorSpec, any_length(nothing(1)))
+    spec = spec._replace(classes=tf.TensorSpec([None], tf.int32))
+    graph = tf.function(suppress, autograph=False).get_concrete_function(spec, 0.3).graph
+    kinds = {op.type for op in graph.get_operations()}
+    assert "UnsortedSegmentSum" in kinds and not [x for x in kinds if re.search("MatMul|Einsum", x)]
 
 
 def test_suppression_equals_plain_nms_on_upright_boxes():

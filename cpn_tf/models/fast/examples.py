@@ -17,9 +17,9 @@ _WHOLE = 1.6  # A crop shows most of a picture that is under this many crops acr
 _OVERVIEWS, _FAR_PAGES, _BACKGROUNDS, _ANYWHERE = 0.025, 0.02, 0.06, 0.15
 _ENLARGED = 0.8, 0.3  # Of small print: in a large picture, and in one that a crop mostly shows.
 # Ranges of the scale, relative to the first pass's.
-_WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 3.0)
+_WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 5.0)
 # Ranges of a character's long side in the crop.
-_CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (10.0, 26.0), (1.0, 4.0), 64
+_CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (9.0, 23.0), (1.0, 4.0), 64
 _HUGE_SHARES = (0.15, 0.75)  # Of the crop's side.
 
 
