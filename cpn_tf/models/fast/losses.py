@@ -24,8 +24,8 @@ _WEIGHTS = {
     "class": 0.5,
     "neighbour": 0.3,
     "join": 0.4,
-    "small_print": 0.3,
-    "print_size": 0.2,
+    "small_print": 0.5,
+    "print_size": 0.3,
 }
 _CLASS_WEIGHTS = {NUMBER: 2.5, SYMBOL: 2.0, OTHER: 1.5}  # Or every doubtful 0 is called a letter.
 _LEAST_QUALITY = 0.35  # The target score of a box that misses, so that tiny marks are found at all.
