@@ -15,6 +15,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -225,10 +226,11 @@ def ink_lines(mask, lines):
         x1, y1, x2, y2 = np.maximum(0, np.rint(item["box"]) + np.array([-5, -3, 5, 3])).astype(int)
         rows, columns = (mask[y1:y2, x1:x2, index % 3] > 80).nonzero()
         if len(rows):
-            pairs = zip(item["text"], item["lengths"], strict=True)
-            characters, lengths = zip(*(pair for pair in pairs if pair[0] != " "), strict=True)
+            covered = Counter()
+            for sign, length in zip(item["text"], item["lengths"], strict=True):
+                covered[writing_systems.script_of(sign)] += length * sign.isalnum()
             box = [x1 + columns.min(), y1 + rows.min(), x1 + columns.max() + 1, y1 + rows.max() + 1]
-            yield box, writing_systems.dominant(map(writing_systems.script_of, characters), lengths)
+            yield box, max(covered, key=covered.get)
 
 
 def main():
