@@ -10,7 +10,9 @@ from cpn_tf import SAMPLE_PICTURE, InputError, label_characters
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics
 from cpn_tf.inference import graph_cache
+from cpn_tf.inference.labelling import derive_characters
 from cpn_tf.labels.reading import read_set
+from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
 from tests.helpers import assert_same, encoded, written
 
@@ -111,6 +113,16 @@ def test_characters_are_derived_from_words_and_a_wrong_transcript_is_ignored(tmp
     ious = box_ops.pairwise_iou(spelled.boxes, truth.boxes)
     assert len(spelled) > len(truth) / 2 and ious.max(axis=1).mean() > 0.75
     assert (truth.texts[ious.argmax(axis=1)] == spelled.texts).mean() > 0.95
+
+
+def test_large_text_that_another_model_overlooked_is_not_background(detector):
+    pixels, truth = written(["OPEN"], (400, 200), em=90)
+    by_people, by_model = (
+        derive_characters(detector, pixels, Annotation.of(), "line", True, each).annotation
+        for each in (False, True)
+    )
+    assert len(by_people) == len(by_people.ignored) == 0
+    assert (box_ops.pairwise_iou(truth.boxes, by_model.boxes).max(axis=1) > 0.8).all()
 
 
 @pytest.mark.usefixtures("shared_model")

@@ -9,11 +9,16 @@ import tensorflow as tf
 import cpn_tf
 from cpn_tf import InputError
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core import quads as quad_ops
 from cpn_tf.data import augment
 from cpn_tf.evaluation.running import evaluate
+from cpn_tf.graph_ops.candidates import Candidates
+from cpn_tf.graph_ops.frames import Frame
+from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.labels.reading import read_set_at
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
+from cpn_tf.models.fast.linking import Membership
 from cpn_tf.models.layers import named_weights
 from cpn_tf.models.namecard import anchors, losses, pretrained
 from cpn_tf.models.namecard.architecture import Namecard
@@ -21,6 +26,7 @@ from cpn_tf.models.namecard.backbones import RESNET_DEPTHS, build_backbone
 from cpn_tf.models.namecard.network import roi_pool
 from cpn_tf.models.namecard.regions import Regions
 from cpn_tf.models.namecard.settings import NamecardSettings
+from cpn_tf.models.namecard.straightening import find_patches
 from cpn_tf.models.trained import TrainedModel, assign
 
 PAPER = NamecardSettings(anchors=anchors.PAPER_ANCHORS)
@@ -180,3 +186,18 @@ def test_the_shipped_model_finds_and_classes_lines(cards):
     assert scores["iou"]["0.5"]["mean"]["ap"] > 0.85
     for size in (1, 1), (600, 1000), (4000, 3):
         assert len(detector.detect(np.full((*size, 3), 255, np.uint8))) == 0
+
+
+def test_patches_undo_the_turn_and_the_perspective_of_two_cards():
+    grid = np.mgrid[-150:151:15, -60:61:30].T.reshape(-1, 2).astype(np.float32)
+    directions = np.float32([[0.6, 0.8], [-1, 0]])
+    true = Frame(np.float32([[300, 300], [1100, 400]]), directions, np.float32([6e-4, 0]))
+    squares = box_ops.from_centres(grid, np.float32(12))
+    quads = np.concatenate([take_rows(true, card).quads(squares) for card in (0, 1)])
+    lines, count = np.arange(len(quads), dtype=np.int32) // 21, len(quads)
+    extras = Membership(quads, lines, lines, np.zeros(count), np.zeros((count, 2)))
+    found = Candidates(quad_ops.bounds(quads), np.ones(count, np.float32), lines, extras)
+    patches = find_patches(tf.nest.map_structure(tf.constant, found))
+    assert patches.owners.numpy().tolist() == [0] * len(grid) + [1] * len(grid)
+    flat = take_rows(patches.frames, patches.owners).from_picture(patches.centres).numpy()
+    assert np.ptp(flat[:, 1].reshape(-1, 21), axis=1).max() < 1  # Of 11 if it were only turned.

@@ -102,7 +102,7 @@ def test_training_and_the_graph_resample_alike(scale, degrees):
     origin, direction = np.float32([224, 192]), np.cos(np.radians([degrees, degrees - 90]))
     linear = scale * np.array([direction, quad_ops.downward(direction)])
     ours = augment.window(pixels, linear, -linear @ origin - (3, 1), (24, 20))
-    frame = Frame(tf.constant(origin), tf.constant(direction.round(7), tf.float32), None)
+    frame = Frame.flat(tf.constant(origin), tf.constant(direction.round(7), tf.float32))
     picture = Picture(tf.constant(b""), tf.constant(pixels))
     for held in scale, max(1.0, scale):
         view = picture.view(tf.constant(held))
@@ -117,8 +117,8 @@ def test_a_picture_turns_on_top_of_its_exif_orientation(orientation, quarters):
     data = encoded(stored_as(pixels, orientation), exif=exif(orientation))
     view = Picture(tf.constant(data), tf.zeros([0, 0, 3], tf.uint8)).view(one := tf.constant(1.0))
     direction = tf.constant([[1.0, 0], [0, 1], [-1, 0], [0, -1]])[quarters]
-    frame = Frame.around(tf.constant(box_ops.corners([0, 0, 10, 6])), direction)
-    whole = view.framed(frame, one, tf.pad(frame.size, [[2, 0]]))
+    frame, size = Frame.around(tf.constant(box_ops.corners([0, 0, 10, 6])), direction)
+    whole = view.framed(frame, one, tf.pad(size, [[2, 0]]))
     np.testing.assert_allclose(whole, np.rot90(pixels, quarters), atol=1e-3)
 
 
@@ -136,3 +136,13 @@ def test_intervals_split_where_none_covers():
     starts, ends = tf.constant([[30.0, 0, 2, 8, 0, 9], [35, 10, 3, 20, 4, 12]])
     groups = neighbours.split_at_gaps(tf.constant([0, 0, 0, 0, 1, 1]), starts, ends)
     assert groups.numpy().tolist() == [1, 0, 0, 0, 2, 3]
+
+
+def test_a_window_in_perspective_shows_the_points_that_its_frame_names():
+    pixels = np.dstack([*np.meshgrid(np.arange(250), np.arange(250)), np.zeros((250, 250))])
+    frame = Frame(tf.constant([120.0, 130]), tf.constant([0.8, -0.6]), tf.constant(0.003))
+    view = Picture(tf.constant(b""), tf.constant(pixels, tf.uint8)).view(tf.constant(2.0))
+    window = view.framed(frame, tf.constant(2.0), tf.constant([-100.0, -60, 100, 60])).numpy()
+    points = tf.constant((np.mgrid[-100:100, -60:60].T + 0.5) / 2, tf.float32)
+    np.testing.assert_allclose(window[..., :2] + 1, frame.to_picture(points), atol=0.51)
+    np.testing.assert_allclose(frame.from_picture(frame.to_picture(points)), points, atol=1e-3)

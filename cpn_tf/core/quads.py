@@ -46,7 +46,7 @@ def ink_boxes(a: Array, b: Array) -> Array:
     return ops.concatenate([ops.maximum(a, b)[:, :2], ops.minimum(a, b)[:, 2:]], axis=1)
 
 
-def centres(quads: np.ndarray) -> np.ndarray:
+def centres(quads: Array) -> Array:
     return (quads[..., 0, :] + quads[..., 1, :] + quads[..., 2, :] + quads[..., 3, :]) / 4
 
 
@@ -80,11 +80,11 @@ def from_frame(vectors: Array, directions: Array) -> Array:
     return vectors[..., :1] * directions + vectors[..., 1:] * downward(directions)
 
 
-def directions_of(quads: np.ndarray) -> np.ndarray:
+def directions_of(quads: Array) -> Array:
     return unit(quads[..., 1, :] - quads[..., 0, :] + quads[..., 2, :] - quads[..., 3, :])
 
 
-def sizes(quads: np.ndarray) -> np.ndarray:
+def sizes(quads: Array) -> Array:
     """The width and height of the rectangle around each quad, in its own direction."""
     return box_ops.sizes(bounds(in_frame(quads, directions_of(quads)[..., None, :])))
 

@@ -13,6 +13,7 @@ from cpn_tf.graph_ops.loops import concat_map
 
 _MAX_JPEG_HALVINGS = 3
 _STRIP_ROWS = 512
+_FAR = 64.0  # Pixels. Nearer points would lose precision.
 
 
 def swapped(pair: tf.Tensor) -> tf.Tensor:
@@ -74,19 +75,24 @@ class View:
         corner, size = box[:2], tf.cast(box_ops.sizes(box), tf.int32)
 
         def turned() -> tf.Tensor:
-            first = (frame.to_picture((corner + 0.5) / scale) - view.offset) / view.reduction - 0.5
-            along = frame.direction / (scale * view.reduction)
-            matrix = tf.stack([along, quad_ops.downward(along), first], axis=1)
+            # A homography is fixed by where it takes three points, and by their weights.
+            points = (corner + 0.5 + tf.constant([[_FAR, 0], [0, _FAR], [0, 0]])) / scale
+            sources = (frame.to_picture(points) - view.offset) / view.reduction - 0.5
+            rows = tf.pad(sources, [[0, 0], [0, 1]], constant_values=1)
+            rows *= 1 + frame.depth * points[:, :1]
+            matrix = tf.transpose(tf.concat([(rows[:2] - rows[2]) / _FAR, rows[2:]], axis=0))
             window = tf.raw_ops.ImageProjectiveTransformV3(
                 images=view.pixels[None],
-                transforms=tf.pad(tf.reshape(matrix, [1, 6]), [[0, 0], [0, 2]]),
+                transforms=tf.reshape(matrix / matrix[2, 2], [1, 9])[:, :8],
                 output_shape=swapped(size),
                 fill_value=images.OUTSIDE,
                 interpolation="BILINEAR",
             )
             return tf.ensure_shape(tf.cast(window[0], tf.float32), [None, None, 3])
 
-        is_upright = frame.direction[0] == 1  # Which is far faster to resample.
+        is_upright = (frame.direction[0] == 1) & (
+            frame.depth == 0
+        )  # Which is far faster to resample.
         return tf.cond(is_upright, lambda: view.window(corner + frame.origin * scale, size), turned)
 
     def _zoomed(self, scale: tf.Tensor, part: tf.Tensor) -> "View":

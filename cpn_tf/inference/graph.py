@@ -17,6 +17,7 @@ def no_pixels() -> tf.Tensor:
 def build_graph(model: TrainedModel) -> tf.types.experimental.ConcreteFunction:
     """`graph(data, pixels, threshold, max_detections)` for one picture, given either way."""
     architecture, network = model.architecture, model.network()
+    architecture.prepare_finder()
 
     def detect(
         data: tf.Tensor, pixels: tf.Tensor, threshold: tf.Tensor, limit: tf.Tensor

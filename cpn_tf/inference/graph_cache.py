@@ -43,8 +43,10 @@ def cached(model_folder: Path, make: Callable[[], bytes]) -> bytes:
 
 def _key(model_folder: Path) -> str:
     digest = hashlib.sha256()
-    model = (model_folder / name for name in (catalogue.DESCRIPTION_FILE, catalogue.WEIGHTS_FILE))
-    for path in [*model, *sorted(_PACKAGE.rglob("*.py"))]:
+    folders = dict.fromkeys([model_folder, catalogue.locate(catalogue.SCOUT)])
+    names = catalogue.DESCRIPTION_FILE, catalogue.WEIGHTS_FILE
+    models = (folder / name for folder in folders for name in names)
+    for path in [*models, *sorted(_PACKAGE.rglob("*.py"))]:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     gpus = tf.config.get_visible_devices("GPU")
     surroundings = [

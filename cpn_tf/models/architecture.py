@@ -102,6 +102,9 @@ class Architecture(ABC, Generic[Settings]):
     def losses(self, network: keras.Model, batch: Batch, stage: Stage) -> dict[str, Loss]:
         """Runs the network on a batch and returns the terms of the loss."""
 
+    def prepare_finder(self) -> None:
+        """Builds any further network that `finder` runs, as a graph may not make variables."""
+
     @abstractmethod
     def finder(self, network: keras.Model, weights: Weights) -> Finder:
         """Graph code that finds the boxes scoring over a threshold. Called inside that graph."""

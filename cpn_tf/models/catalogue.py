@@ -21,6 +21,7 @@ DESCRIPTION_FILE, WEIGHTS_FILE, SAVED_MODEL_FILE = (
     "weights.safetensors",
     "saved_model.pb",
 )
+SCOUT = "cpn-fast"  # The shipped model that others may run first, to learn where to look.
 SEEN_FILE = "trained_on.safetensors"
 EXPORT_EXTRAS = "assets.extra"
 EXPORT_DESCRIPTION = f"{EXPORT_EXTRAS}/{DESCRIPTION_FILE}"

@@ -146,7 +146,7 @@ class _Band:
         left, text = rng.uniform(0, 120), pick(rng, [self._phrase(side), phrases.number(rng)])
         if rng.random() < 0.3 and (block := typeset([text], self.style)):
             size = np.add(block.size, rng.uniform(0.6, 1.2, 2) * side).astype(int)
-            frame = lookalikes.plate(*size.tolist(), is_round=rng.random() < 0.7)
+            frame = lookalikes.plate(int(size[0]), int(size[1]), is_round=rng.random() < 0.7)
             frame = lookalikes.rim(frame, int(rng.integers(1, 9)))
             self.canvas.stamp(frame, translation(left, self.top), self.ink)
             self._put(text, *((left, self.top) + (size - block.size) / 2))

@@ -48,8 +48,8 @@ def _upright(
     def attempt(
         direction: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates
     ) -> tuple[tf.Tensor, tf.Tensor, _Try, Candidates]:
-        frame = Frame.around(corners, direction)
-        found = search.find_candidates(look, nothing, picture, frame, threshold)
+        frame, size = Frame.around(corners, direction)
+        found = search.find_candidates(look, nothing, picture, frame, size, threshold)
         weights = tf.cast(found.scores > _SURE, tf.float32)[:, None]
         heading, axis = (
             (tf.reduce_sum(each * weights, axis=0) + tf.constant([_DOUBTERS, 0]))
@@ -74,7 +74,7 @@ def _upright(
         (*tf.nest.map_structure(lambda each: each.shape, start), any_length(nothing)),
         maximum_iterations=_MOST_TRIES,
     )
-    return Frame.around(corners, best.direction), found
+    return Frame.around(corners, best.direction)[0], found
 
 
 def _turn(heading: tf.Tensor, axis: tf.Tensor) -> tf.Tensor:

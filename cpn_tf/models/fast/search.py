@@ -24,6 +24,8 @@ _WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 20.0  # Seen around a window: of the whole, 
 _OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
 _TOO_SMALL, _COMFORTABLE = 14.0, 18.0  # Print under the first size is enlarged to the second.
+_ENOUGH, _CHEAP_PIXELS = 18.0, 100_000  # Or only to the first, where it would fill many more.
+_NATIVE = 0.0
 _STILL_TOO_SMALL = 11.0  # The first size, within a closer look.
 _HIDES_PRINT = 0.55  # Under this scale, legible print can look like a speck.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
@@ -47,13 +49,17 @@ class Wishes(NamedTuple):
 
 
 def find_candidates(
-    look: Look, nothing: Candidates, picture: Picture, frame: Frame, threshold: tf.Tensor
+    look: Look,
+    nothing: Candidates,
+    picture: Picture,
+    frame: Frame,
+    size: tf.Tensor,
+    threshold: tf.Tensor,
 ) -> Candidates:
     """The boxes of all cells that score over `threshold`, several for each character.
 
-    `nothing` is a result of `look` with no rows.
+    It searches `size` from the origin of `frame`. `nothing` is a result of `look` with no rows.
     """
-    size = frame.size
 
     def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
         view = picture.view(tf.reduce_max(windows.scales))
@@ -61,7 +67,7 @@ def find_candidates(
 
         def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
             some = take_rows((windows, seen_boxes), tf.where(sheets == sheet)[:, 0])
-            return _look_at(look, view, frame, *some, threshold)
+            return _look_at(look, view, frame, *some, size, threshold)
 
         seen, wishes = concat_map(look_at, tf.reduce_max(sheets) + 1)
         found = Candidates.concat(found, seen)
@@ -130,10 +136,11 @@ def _look_at(
     frame: Frame,
     windows: Windows,
     seen_boxes: tf.Tensor,
+    size: tf.Tensor,
     threshold: tf.Tensor,
 ) -> tuple[Candidates, Wishes]:
     """One pass over `seen_boxes`, which are of one width, stacked from the top."""
-    size, extents = frame.size, tf.cast(box_ops.sizes(seen_boxes), tf.int32)
+    extents = tf.cast(box_ops.sizes(seen_boxes), tf.int32)
 
     def cut(index: tf.Tensor) -> tf.Tensor:
         return tf.reshape(view.framed(frame, windows.scales[index], seen_boxes[index]), [-1])
@@ -161,14 +168,24 @@ def _look_at(
 
     cells, window, _ = unstacked(small.boxes)
     cells /= window.scales[:, None]
-    wanted = tf.minimum(window.scales * _COMFORTABLE / small.sizes, MAX_SCALE)
     # Less is asked of a closer look, or doubt about the size would send it closer for ever.
     too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, _TOO_SMALL)
-    is_wished = (small.sizes < too_small) & (wanted > _LEAST_ZOOM * window.scales)
-    is_wished &= (box_ops.intersection(cells, window.boxes) > 0) & (window.lengths[:, 0] == 0)
+    is_wished = (small.sizes < too_small) & (window.lengths[:, 0] == 0)
+    is_wished &= box_ops.intersection(cells, window.boxes) > 0
     is_wished &= ~small.is_speck | (window.scales < _HIDES_PRINT)
+    wanted = _wanted_scales(small, window.scales, is_wished)
+    is_wished &= wanted > _LEAST_ZOOM * window.scales
     cells = box_ops.from_centres(box_ops.centres(cells), 2 * box_ops.sizes(cells))
     return found, take_rows(Wishes(box_ops.clip(cells, size), wanted), tf.where(is_wished)[:, 0])
+
+
+def _wanted_scales(small: SmallPrint, scales: tf.Tensor, is_wished: tf.Tensor) -> tf.Tensor:
+    """A little print is seen at a comfortable size, and much of it at the least that will do."""
+    zooms = _COMFORTABLE / small.sizes
+    pixels = tf.reduce_sum(tf.where(is_wished, box_ops.areas(small.boxes) * zooms**2, 0.0))
+    thrift = tf.clip_by_value(tf.sqrt(_CHEAP_PIXELS / (pixels + 1)), _ENOUGH / _COMFORTABLE, 1)
+    wanted = scales * zooms
+    return tf.minimum(tf.maximum(wanted * thrift, tf.minimum(wanted, _NATIVE)), MAX_SCALE)
 
 
 def _closer_windows(wishes: Wishes) -> Windows:

@@ -1,5 +1,6 @@
 """The Faster R-CNN, as the trainer and the exporter see it."""
 
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -13,16 +14,17 @@ from cpn_tf.core.writing_systems import CHINESE, ENGLISH, NUMBER
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.graph_ops.candidates import Candidates, suppress
-from cpn_tf.graph_ops.picture import Picture, round_up, swapped
+from cpn_tf.graph_ops.picture import swapped
 from cpn_tf.labels.sample import LabelledSet
+from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
 from cpn_tf.models.layers import frozen, named_weights
-from cpn_tf.models.namecard import anchors, examples, losses, regions
+from cpn_tf.models.namecard import anchors, examples, finding, losses, regions
 from cpn_tf.models.namecard.backbones import shape_of
 from cpn_tf.models.namecard.network import build_network
 from cpn_tf.models.namecard.pretrained import pretrained_weights
 from cpn_tf.models.namecard.settings import NamecardSettings
-from cpn_tf.models.trained import assign
+from cpn_tf.models.trained import TrainedModel, assign
 
 # The paper's section II-B. Steps 1 and 2 start from the same weights, and share none.
 ALTERNATING = (
@@ -138,6 +140,12 @@ class Namecard(Architecture[NamecardSettings]):
         proposals = tf.map_fn(padded, (logits, deltas), fn_output_signature=tf.float32)
         return tf.stop_gradient(tf.ensure_shape(proposals, [logits.shape[0], count, 4]))
 
+    def prepare_finder(self) -> None:
+        if self.settings.straighten:
+            model = TrainedModel.load(catalogue.locate(catalogue.SCOUT))
+            finder = model.architecture.finder
+            self._scout = functools.partial(finder, model.network(), model.weights)
+
     def finder(self, network: keras.Model, weights: Weights) -> Finder:
         settings, pool = self.settings, network.get_layer("roi_pooling")
         backbone, rpn, head = (
@@ -145,9 +153,8 @@ class Namecard(Architecture[NamecardSettings]):
         )
         draft = frozen(network.get_layer("draft"), weights) if settings.draft_rpn else None
 
-        def find(picture: Picture, threshold: tf.Tensor) -> Candidates:
-            view = picture.view(examples.scale_for(tf.cast(picture.size, tf.float32), settings))
-            pixels = view.window(tf.zeros(2), round_up(view.size, examples.SIZE_MULTIPLE))
+        def lines_in(pixels: tf.Tensor, shown: tf.Tensor, threshold: tf.Tensor) -> Candidates:
+            """`shown` is the size of `pixels` without their padding."""
             maps = tf.nest.flatten(backbone(pixels[None]))
             logits, deltas = rpn((tf.nest.flatten(draft(pixels[None])) if draft else maps)[-1])
             size = swapped(tf.shape(pixels))
@@ -156,11 +163,16 @@ class Namecard(Architecture[NamecardSettings]):
             )
             for _ in range(settings.refinements):
                 logits, deltas = head(pool(maps, boxes[None]))
-                boxes = box_ops.clip(regions.refine(boxes, deltas), view.size)
+                boxes = box_ops.clip(regions.refine(boxes, deltas), shown)
             found = _per_class(boxes, tf.nn.softmax(logits)[:, 1:], threshold, settings.nms_iou)
-            return suppress(found, _SAME_LINE_IOU).transformed(1 / view.scale)
+            return suppress(found, _SAME_LINE_IOU)
 
-        return find
+        if not settings.straighten:
+            return functools.partial(finding.on_whole_picture, lines_in, settings)
+        return functools.partial(finding.on_each_card, self._scout(), lines_in, settings)
+
+    def describe(self, found: Candidates) -> dict[str, tf.Tensor]:
+        return {"quads": found.extras} if self.settings.straighten else super().describe(found)
 
 
 def _per_class(boxes: tf.Tensor, scores: tf.Tensor, threshold: tf.Tensor, iou: float) -> Candidates:

@@ -11,14 +11,14 @@ from cpn_tf.models.namecard.settings import NamecardSettings
 
 MAX_LINES = 64  # In one crop; any more are ignored.
 SIZE_MULTIPLE = 32
-_MAX_SCALE = 3.0  # A small picture is enlarged no more.
+MAX_SCALE = 3.0  # A small picture is enlarged no more.
 
 
 def scale_for(size: Array, settings: NamecardSettings) -> Array:
     """The scale at which a picture is shown, from its two sides as an array or a float tensor."""
     ops = box_ops.ops_for(size)
     scale = ops.minimum(settings.short_side / ops.min(size), settings.long_side / ops.max(size))
-    return ops.minimum(scale, _MAX_SCALE)
+    return ops.minimum(scale, MAX_SCALE)
 
 
 def crop_size(settings: NamecardSettings) -> tuple[int, int]:

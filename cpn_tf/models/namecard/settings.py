@@ -25,6 +25,7 @@ class NamecardSettings:
     augmentation: str = option(
         "paper", "its grid, or also zoom and hue", ("paper", "strong", "none")
     )
+    straighten: bool = option(False, "find each card with cpn-fast, and look at it straightened")
     short_side: int = option(600, "pictures are scaled to this short side", at_least=32)
     long_side: int = option(1000, "unless that makes the long side more than this", at_least=32)
     crop: tuple[int, ...] = option((992, 608), "width and height of a training crop")
