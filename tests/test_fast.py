@@ -13,7 +13,7 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
-from cpn_tf.models.fast import cells, linking, losses, reading_order, search, targets
+from cpn_tf.models.fast import cells, linking, losses, reading_order, search, suppression, targets
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.looking import SmallPrint, Traits, look, nothing
 from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
@@ -195,6 +195,22 @@ def test_characters_of_very_different_sizes_never_join():
         assert len(set(found.extras.lines.numpy())) == lines
 
 
+def test_a_doubtful_gap_is_judged_beside_its_lines_others():
+    def words(xs):
+        centres, steps = np.column_stack([xs, np.zeros(len(xs))]), np.diff(xs, append=xs[-1]) / 10
+        traits = {
+            "to_next": np.outer(steps, [1, 0]),
+            "to_previous": np.outer(-np.roll(steps, 1), [1, 0]),
+            "word_logits": np.full((len(xs), 2), 0.5),
+            "line_logits": np.full((len(xs), 2), 9.0),
+        }
+        found = candidates(box_ops.from_centres(centres, np.float64(10)), [1] * len(xs), **traits)
+        return reading_order.number(linking.link(found, NO_MARKS))["word_ids"].numpy().tolist()
+
+    assert words([0, 11, 22, 39, 50, 61]) == [0, 0, 0, 1, 1, 1]
+    assert words([0, 17, 34, 51, 68, 85]) == [0] * 6
+
+
 def test_a_ring_of_text_is_one_line_in_order():
     angles = np.arange(20) * 2 * np.pi / 20
     following = {i: (i + 1) % 20 for i in range(20)}
@@ -231,7 +247,7 @@ def test_suppression_equals_plain_nms_on_upright_boxes():
     rng = np.random.default_rng(0)
     boxes = box_ops.from_centres(rng.uniform(0, 300, (2000, 2)), np.array([14.0, 20]))
     found = candidates(boxes, rng.uniform(0.8, 0.9, 2000))
-    plain = tf.image.non_max_suppression(found.boxes, found.scores, 2000, 0.4)
+    plain = tf.image.non_max_suppression(found.boxes, found.scores, 2000, suppression._RIVAL_IOU)
     wanted = tf.gather(found.scores, plain)
     assert sorted(suppress(found, voters_over=1).scores.numpy()) == sorted(wanted.numpy())
 

@@ -30,6 +30,12 @@ _MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
 _ACROSS = 2.0  # A miss across the line counts this many times, so that it keeps to its row.
 _WIDE_SPACE = 0.5  # Along it, a character's size grows by this share of the predicted step.
 _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
+# A gap that is this many sizes wider than its line's others is as likely a space as not. Each
+# size more or less is worth so many logits, up to the last.
+_SPACE, _GAP_WEIGHT, _MOST_GAP_DOUBT = 0.25, 10.0, 3.0
+# A character that its line skipped may be a thin letter, or a second box. It gets this share of
+# the line's lift, less this much.
+_SPUR, _SPUR_DOUBT = 0.7, 0.07
 _UNLIKE, _MARK = 3.0, 14.0  # Sizes that never join: of two letters, and of a letter and a mark.
 _STRAIGHT = 0.95  # A line whose characters' directions agree so well gives them all its own.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
@@ -61,7 +67,8 @@ def link(found: Candidates, marks: tf.Tensor) -> Candidates:
 
 class _Chains(NamedTuple):
     following: tf.Tensor  # [N] the next in its line; a line's last follows itself
-    in_word: tf.Tensor  # [N] whether that is in its word
+    word_logits: tf.Tensor  # [N] that that is in its word
+    is_bridge: tf.Tensor  # [N] whether a character may be missing before that
     is_spur: tf.Tensor  # [N] whether it only leads into a line that has a better way there
     lines: tf.Tensor  # [N] the index of its line's last
 
@@ -80,14 +87,14 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     _, _, chains = tf.while_loop(
         lambda _, is_changed, __: is_changed,
         chain,
-        (no, tf.constant(True), _Chains(own, no, no, own)),
+        (no, tf.constant(True), _Chains(own, found.scores, no, no, own)),
         maximum_iterations=2,
     )
     following, lines = chains.following, chains.lines
     steps = tf.gather(centres, following) - centres
-    words, _ = _walk(tf.where(chains.in_word, following, own), 0 * found.scores)
     _, remaining = _walk(following, quad_ops.lengths(steps))
     quads = _quads(found, _directions(traits, _courses(centres, chains), lines))
+    words, _ = _walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
 
     mean, best, members = (
         pooled(tf.math.unsorted_segment_mean, found.scores, lines),
@@ -97,7 +104,7 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     lift = _CONTEXT * (mean + _BEST * (best - mean) - found.scores) - _DOUBT / members
     size = pooled(tf.math.unsorted_segment_mean, box_ops.long_sides(found.boxes), lines)
     lift -= _GRAIN_DOUBT * tf.clip_by_value((_PRINT - size) / (_PRINT - _GRAIN), 0, 2)
-    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, -_DOUBT, lift))
+    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, _SPUR * lift - _SPUR_DOUBT, lift))
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
@@ -121,14 +128,33 @@ def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
         is_sure = tf.minimum(onward, backward) > each
         return (miss < _MAX_MISS) & (onward + backward > both) | (miss < _MAX_BRIDGE) & is_sure
 
-    in_word = joined(traits.word_logits, _JOINED, _BRIDGED)
-    in_line = in_word | joined(traits.line_logits, 0, 0)
+    in_line = joined(traits.word_logits, _JOINED, _BRIDGED) | joined(traits.line_logits, 0, 0)
     lines = _names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
     is_first = best_before[:-1] == count
     is_spur = in_line & is_first & (tf.gather(best_before, following) != own)
-    return _Chains(tf.where(in_line, following, own), in_word, is_spur, lines)
+    word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
+    following = tf.where(in_line, following, own)
+    return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines)
+
+
+def _in_word(chains: _Chains, quads: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
+    """Whether each one's next is in its word. A gap is also judged beside its line's others."""
+    reaches = quad_ops.dot(quads, quad_ops.unit(steps)[:, None])
+    starts = quad_ops.dot(tf.gather(quads, chains.following), quad_ops.unit(steps)[:, None])
+    sides = tf.reduce_max(quad_ops.sizes(quads), axis=1)
+    size = pooled(tf.math.unsorted_segment_mean, sides, chains.lines)
+    gaps = (tf.reduce_min(starts, axis=1) - tf.reduce_max(reaches, axis=1)) / size
+    is_plain = (quad_ops.lengths(steps) > 0) & ~chains.is_bridge
+    weights = tf.where(is_plain, tf.sigmoid(chains.word_logits), 0.0)
+    total, count = (
+        pooled(tf.math.unsorted_segment_sum, each, chains.lines) - each
+        for each in (weights * gaps, weights)
+    )
+    doubt = _GAP_WEIGHT * (gaps - total / (count + 1e-6) - _SPACE)
+    doubt = tf.clip_by_value(doubt, -_MOST_GAP_DOUBT, _MOST_GAP_DOUBT) * count / (count + 1)
+    return chains.word_logits > tf.where(chains.is_bridge, 2 * _BRIDGED, _JOINED + doubt)
 
 
 def _courses(centres: tf.Tensor, chains: _Chains) -> tf.Tensor:

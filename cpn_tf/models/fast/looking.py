@@ -22,10 +22,11 @@ from cpn_tf.models.fast.network import (
 )
 
 _FAINTEST = 0.03  # Lower scores are never returned, or a threshold of 0 would box every cell.
-_SMALL_PRINT_LOGIT = -1.5  # A needless look costs a few milliseconds, and a missed one a sign.
+_SMALL_PRINT_LOGIT = -1.2  # A needless look costs a few milliseconds, and a missed one a sign.
 # A mark of this contrast, with nothing else in the cells this far around it, may be a word too
 # small for the network to tell from dirt. It is taken to be of this size.
 _SPECK_CONTRAST, _SPECK_REACH, _SPECK_SIZE = 20.0, 7, 4.0
+_PLAIN_CONTRAST = 8.0  # A cell with less has nothing in it: not even a photo's grain.
 
 
 class Traits(NamedTuple):
@@ -99,7 +100,7 @@ def _specks(pixels: tf.Tensor, stride: int) -> tf.Tensor:
     rows, columns = tf.unstack(tf.shape(pixels)[:2] // stride)
     cells = tf.reshape(pixels[..., 1], [rows, stride, columns, stride])
     most, least = (reduce(reduce(cells, 1), 2) for reduce in (tf.reduce_max, tf.reduce_min))
-    is_busy = tf.cast(most - least > _SPECK_CONTRAST, tf.float32)[None, ..., None]
+    is_busy = tf.cast(most - least > _PLAIN_CONTRAST, tf.float32)[None, ..., None]
     ring = 1 - np.pad(np.ones((_SPECK_REACH - 2,) * 2, np.float32), 1)
     around = tf.nn.conv2d(is_busy, ring[..., None, None], 1, "SAME")
-    return ((is_busy > 0) & (around < 0.5))[0, ..., 0]
+    return (most - least > _SPECK_CONTRAST) & (around[0, ..., 0] < 0.5)

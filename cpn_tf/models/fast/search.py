@@ -20,13 +20,12 @@ from cpn_tf.models.fast.network import STRIDES
 from cpn_tf.models.fast.scales import MAX_SCALE, first_scale
 
 _TILE = 1280.0  # A longer window is cut up, which bounds memory.
-_WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 20.0  # Seen around a window: of the whole, and of small print.
+_WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 16.0  # Seen around a window: of the whole, and of small print.
 _OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
-_TOO_SMALL, _COMFORTABLE = 14.0, 18.0  # Print under the first size is enlarged to the second.
-_ENOUGH, _CHEAP_PIXELS = 18.0, 100_000  # Or only to the first, where it would fill many more.
-_NATIVE = 0.0
-_STILL_TOO_SMALL = 11.0  # The first size, within a closer look.
+_TOO_SMALL, _COMFORTABLE = 13.0, 17.0  # Print under the first size is enlarged to the second.
+_ENOUGH, _CHEAP_PIXELS = 12.5, 100_000  # Or to this size, if it would fill far more than this.
+_STILL_TOO_SMALL = 9.0  # In place of `_TOO_SMALL`, within a closer look.
 _HIDES_PRINT = 0.55  # Under this scale, legible print can look like a speck.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
 _HANDOVER, _CLOSE_LONGEST = 30.0, 110.0  # It alone reports the shorter, and never the longer.
@@ -185,7 +184,8 @@ def _wanted_scales(small: SmallPrint, scales: tf.Tensor, is_wished: tf.Tensor) -
     pixels = tf.reduce_sum(tf.where(is_wished, box_ops.areas(small.boxes) * zooms**2, 0.0))
     thrift = tf.clip_by_value(tf.sqrt(_CHEAP_PIXELS / (pixels + 1)), _ENOUGH / _COMFORTABLE, 1)
     wanted = scales * zooms
-    return tf.minimum(tf.maximum(wanted * thrift, tf.minimum(wanted, _NATIVE)), MAX_SCALE)
+    # Thrift only ever forgoes enlarging, which shows nothing new.
+    return tf.minimum(tf.maximum(wanted * thrift, tf.minimum(wanted, 1.0)), MAX_SCALE)
 
 
 def _closer_windows(wishes: Wishes) -> Windows:

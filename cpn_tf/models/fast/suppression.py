@@ -9,13 +9,14 @@ from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.graph_ops.neighbours import pairs_near
 from cpn_tf.models.fast import cells as cell_ops
 
-_RIVAL_IOU, _VOTING_IOU = 0.4, 0.6
+_RIVAL_IOU, _VOTING_IOU = 0.35, 0.5
 # Two boxes are also rivals if this much of one lies on the other, unless it is a far smaller share
 # of the other, as a full stop under a T is.
 _PART, _LEAST_PART = 0.8, 0.22
 # A box is also dropped if this much of it lies under boxes that score this much more: it is a
 # stroke of one character, or straddles two.
 _COVERED, _CLEARER = 0.6, 0.12
+_THINNEST = 0.2  # No box counts as thinner than this share of its length.
 _REACH = 0.6  # A rival's centre is within this many long sides.
 
 
@@ -35,10 +36,9 @@ def suppress(found: Candidates, voters_over: float) -> Candidates:
     direction = tf.gather(directions, i)
     shapes, boxes = take_rows((traits.shapes, found.boxes), j)
     centre, size = cell_ops.decode_shapes(shapes, boxes, direction)
-    lesser = box_ops.from_centres(
-        quad_ops.in_frame(centre - tf.gather(centres, i), direction), size
-    )
-    better = box_ops.from_centres(tf.zeros(2), tf.gather(sizes, i))
+    offset = quad_ops.in_frame(centre - tf.gather(centres, i), direction)
+    lesser = box_ops.from_centres(offset, _thickened(size))
+    better = box_ops.from_centres(tf.zeros(2), _thickened(tf.gather(sizes, i)))
     ious, shared = box_ops.iou(better, lesser), box_ops.intersection(better, lesser)
     is_part = shared > _PART * tf.minimum(box_ops.areas(better), box_ops.areas(lesser))
     is_rival = ((ious > _RIVAL_IOU) | is_part & (ious > _LEAST_PART)) & (i != j)
@@ -62,6 +62,11 @@ def suppress(found: Candidates, voters_over: float) -> Candidates:
     )
     classes = tf.argmax(traits.class_logits, axis=1, output_type=tf.int32)
     return Candidates(boxes, found.scores, classes, traits).where(is_kept)
+
+
+def _thickened(sizes: tf.Tensor) -> tf.Tensor:
+    """Two boxes of one thin stroke may hardly overlap."""
+    return tf.maximum(sizes, _THINNEST * tf.reduce_max(sizes, axis=1, keepdims=True))
 
 
 def _unbeaten(winners: tf.Tensor, losers: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
