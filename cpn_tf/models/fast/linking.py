@@ -26,9 +26,9 @@ _PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many cha
 _AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
 # a missed character.
-_MAX_MISS, _MAX_BRIDGE = 0.75, 1.3
+_MAX_MISS, _MAX_BRIDGE = 0.9, 1.3
 _ACROSS = 2.0  # A miss across the line counts this many times, so that it keeps to its row.
-_WIDE_SPACE = 0.5  # Along it, a character's size grows by this share of the predicted step.
+_WIDE_SPACE = 0.7  # Along it, a character's size grows by this share of the predicted step.
 _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
 # A gap that is this many sizes wider than its line's others is as likely a space as not. Each
 # size more or less is worth so many logits, up to the last.
