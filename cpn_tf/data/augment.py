@@ -120,20 +120,18 @@ def mosaic(
     return np.ascontiguousarray(np.rot90(square, quarters)), text
 
 
-def tiled(tiles: list[tuple[np.ndarray, Annotation]], side: int) -> tuple[np.ndarray, Annotation]:
-    """A square covered with crops of one square size, which are repeated as often as it takes."""
-    tile, texts = len(tiles[0][0]), []
-    for _, text in tiles:
-        text = text[box_ops.contain(np.array([0, 0, tile, tile]), box_ops.centres(text.boxes))]
-        is_seen = box_ops.areas(box_ops.clip(text.ignored, (tile, tile))) > 0
-        ignored = text.ignored_quads[is_seen].clip(0, tile)
-        texts.append(dataclasses.replace(text, ignored_quads=ignored))
-    count, parts = -(-side // tile), []
-    square = np.zeros((count * tile, count * tile, 3), np.uint8)
-    for index, (x, y) in enumerate(tile * np.indices((count, count)).reshape(2, -1).T):
-        square[y : y + tile, x : x + tile] = tiles[index % len(tiles)][0]
-        parts.append(texts[index % len(tiles)].transformed(np.eye(2), np.array([x, y])))
-    return square[:side, :side], Annotation.join(parts)
+def wallpaper(
+    pixels: np.ndarray, text: Annotation, corner: np.ndarray, scale: float, tile: int, side: int
+) -> tuple[np.ndarray, Annotation]:
+    """A square covered with copies of the `tile` pixels at `corner`: a page seen from far off."""
+    linear, shift, count = np.eye(2) * scale, -corner * scale, -(-side // tile)
+    square = np.tile(window(pixels, linear, shift, (tile, tile)), (count, count, 1))[:side, :side]
+    text = text.transformed(linear, shift)
+    text = text[box_ops.contain(np.array([0, 0, tile, tile]), box_ops.centres(text.boxes))]
+    is_seen = box_ops.areas(box_ops.clip(text.ignored, (tile, tile))) > 0
+    text = dataclasses.replace(text, ignored_quads=text.ignored_quads[is_seen].clip(0, tile))
+    copies = [text.transformed(np.eye(2), tile * np.array(at)) for at in np.ndindex(count, count)]
+    return square, Annotation.join(copies)
 
 
 def recolour(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:

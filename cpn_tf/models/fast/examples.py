@@ -14,14 +14,12 @@ _CUT_OUT_HEIGHTS = (14, 170)
 _OVERVIEW_HEIGHTS = (80, 200)  # Of whole pictures, as the pass for huge letters sees them.
 _WHOLE = 1.6  # A crop shows most of a picture that is under this many crops across.
 # Shares of the crops.
-_OVERVIEWS, _FAR, _BACKGROUNDS, _ANYWHERE = 0.025, 0.08, 0.06, 0.15
+_OVERVIEWS, _FAR_PAGES, _BACKGROUNDS, _ANYWHERE = 0.025, 0.02, 0.06, 0.15
 _ENLARGED = 0.8, 0.3  # Of small print: in a large picture, and in one that a crop mostly shows.
 # Ranges of the scale, relative to the first pass's.
-_WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 5.0)
+_WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 3.0)
 # Ranges of a character's long side in the crop.
-_CLOSER_SIDES, _FAR_SIDES = (9.0, 23.0), (1.3, 7.0)
-# The side of a far tile, and how many different ones fill a crop. Copies of one make a page.
-_FAR_TILINGS = ((48, 1), (86, 4), (86, 4), (128, 4))
+_CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (10.0, 26.0), (1.0, 4.0), 64
 _HUGE_SHARES = (0.15, 0.75)  # Of the crop's side.
 
 
@@ -33,8 +31,6 @@ def random_crop(
     size = np.array(pixels.shape[1::-1], np.float32)
     if size.min() < _CUT_OUT_SIDE:
         return augment.mosaic(rng, draw, side, _CUT_OUT_HEIGHTS, turned)
-    if rng.random() < _FAR:
-        return _from_afar(rng, draw, side, turned)
     if rng.random() < _OVERVIEWS:
         return augment.mosaic(rng, draw, side, _OVERVIEW_HEIGHTS, turned)
 
@@ -49,30 +45,17 @@ def random_crop(
         return augment.as_background(rng, *crop(first * log_uniform(rng, *_ANY_ZOOMS)))
     if not len(text) or (not is_whole and rng.random() < _ANYWHERE):
         return crop(first * log_uniform(rng, *_ANY_ZOOMS))
-    focus, length = _some_character(rng, text)
+    # The larger of two, or a dot would often set the scale.
+    box = max((pick(rng, text.boxes) for _ in range(2)), key=box_ops.long_sides)  # type: ignore[arg-type]
+    focus, length = box_ops.centres(box), float(box_ops.long_sides(box))
+    if rng.random() < _FAR_PAGES:
+        scale = log_uniform(rng, *_FAR_SIDES) / length
+        corner = (focus - _FAR_TILE / scale / 2).clip(0, np.maximum(0, size - _FAR_TILE / scale))
+        tile = int(np.clip(size.min() * scale, _FAR_TILE / 2, _FAR_TILE))
+        return augment.wallpaper(pixels, text, corner, scale, tile, side)
     scale = first * log_uniform(rng, *(_WHOLE_ZOOMS if is_whole else _TEXT_ZOOMS))
     if length * scale < _CLOSER_SIDES[0] and rng.random() < _ENLARGED[int(is_whole)]:
         return crop(log_uniform(rng, *_CLOSER_SIDES) / length, focus)
     if length * scale > _HUGE_SHARES[1] * side:
         return crop(log_uniform(rng, *_HUGE_SHARES) * side / length, focus)
     return crop(scale, None if is_whole else focus)
-
-
-def _some_character(rng: np.random.Generator, text: Annotation) -> tuple[np.ndarray, float]:
-    """Its centre and long side. It is the larger of two, or a dot would often set the scale."""
-    box = max((pick(rng, text.boxes) for _ in range(2)), key=box_ops.long_sides)  # type: ignore[arg-type]
-    return box_ops.centres(box), float(box_ops.long_sides(box))
-
-
-def _from_afar(
-    rng: np.random.Generator, draw: Draw, side: int, turned: float
-) -> tuple[np.ndarray, Annotation]:
-    """Print that is mostly too small to box, as the first pass over a large picture sees it."""
-    (tile, count), tiles = pick(rng, _FAR_TILINGS), []
-    for pixels, text in (draw(rng) for _ in range(count)):
-        focus, length = _some_character(rng, text) if len(text) else (None, _CLOSER_SIDES[1])
-        # A picture that is reduced to a dot would teach nothing.
-        scale = max(log_uniform(rng, *_FAR_SIDES) / length, tile / 2 / max(pixels.shape))
-        turn = augment.random_turn(rng, min(1, 2 * turned))
-        tiles.append(augment.crop(rng, pixels, text, scale, (tile, tile), focus, turn=turn))
-    return augment.tiled(tiles, side)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
@@ -24,12 +23,11 @@ _WEIGHTS = {
     "class": 0.5,
     "neighbour": 0.3,
     "join": 0.4,
-    "small_print": 0.5,
-    "print_size": 0.3,
+    "small_print": 0.3,
+    "print_size": 0.2,
 }
 _CLASS_WEIGHTS = {NUMBER: 2.5, SYMBOL: 2.0, OTHER: 1.5}  # Or every doubtful 0 is called a letter.
-_LEAST_QUALITY = 0.35  # The target score of a box that misses, so that tiny marks are found at all.
-_SLACK = np.array([-1, -1, 1, 1], np.float32)  # Pixels. Or a thin letter would never score well.
+_LEAST_QUALITY = 0.2  # The target score of a box that misses, so that tiny marks are found at all.
 _UNTRUSTED_IOU = 0.85  # What a box counts as when its label is too loose to measure it by.
 _CROWD = 24  # A crop with more characters weighs less for each, or a page would outweigh ten signs.
 _CHARACTER_TARGETS = "boxes shapes directions neighbours joins classes trust weights".split()
@@ -89,7 +87,7 @@ def _character_errors(
     """For P cells that have a character: each kind of error, and the score to aim at, all `[P]`."""
     cells, trust, joins = predicted.cells, truth["trust"], truth["joins"]
     boxes = box_ops.decode(cells[:, BOX], predicted.references)
-    iou = tf.stop_gradient(box_ops.iou(boxes + _SLACK, truth["boxes"] + _SLACK))
+    iou = tf.stop_gradient(box_ops.iou(boxes, truth["boxes"]))
     iou += (1 - trust) * tf.nn.relu(_UNTRUSTED_IOU - iou) / 2
 
     def distance(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:

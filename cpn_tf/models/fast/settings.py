@@ -13,5 +13,5 @@ class FastSettings:
     crop_size: int = option(
         256, "side of a training crop, in pixels; rounded up to 32", at_least=64
     )
-    turned: float = option(0.36, "the share of crops that are turned, to any angle")
+    turned: float = option(0.42, "the share of crops that are turned, to any angle")
     frozen_norm: bool = option(False, "keep batch norm's statistics, to fine-tune on few pictures")

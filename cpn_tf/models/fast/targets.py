@@ -16,8 +16,6 @@ MAX_CHARACTERS = 768  # In one crop; any more are ignored.
 # A character goes to each level where its size spans this many strides.
 _SPAN = (2.7, 6.6)
 _MIDDLE = 0.2  # Cells within this share of its size from its centre answer for it.
-# And within this many strides, so that its best cell is never one that noise could move out.
-_LEAST_REACH = 0.75
 _EITHER = 1.3  # Text up to this many times `SMALL_PRINT` may be marked as small, or not.
 _SQUARE_DETAIL = 0.9  # Chinese needs more pixels than a letter does, and both of its sides.
 _MIN_VISIBLE = 0.75
@@ -156,9 +154,7 @@ def _owners(boxes: np.ndarray, sizes: np.ndarray, ignored: np.ndarray, stride: i
     cells = centres.astype(int) + _AROUND
     offsets = np.abs(cells + 0.5 - centres)
     fill = np.minimum(1, areas[here] / box_ops.areas(boxes))  # Low for a thin letter on a slant.
-    reach = np.maximum(
-        _MIDDLE * (box_ops.sizes(boxes) * fill[:, None])[:, None] / stride, _LEAST_REACH
-    )
+    reach = np.maximum(_MIDDLE * (box_ops.sizes(boxes) * fill[:, None])[:, None] / stride, 0.55)
     chosen = ((offsets <= reach) & (cells >= 0) & (cells < len(owners))).all(axis=-1)
     nearest_last = np.argsort(-offsets.sum(axis=-1)[chosen])  # The last write to a cell wins.
     x, y = cells[chosen][nearest_last].T
