@@ -211,6 +211,14 @@ def test_a_doubtful_gap_is_judged_beside_its_lines_others():
     assert words([0, 17, 34, 51, 68, 85]) == [0] * 6
 
 
+def test_a_letter_that_its_line_skips_is_put_back_unless_it_lies_on_the_others():
+    for gap, is_back in (10, True), (4, False):
+        centres = [[10, 10], [20, 10], [20 + gap, 10], [20 + 2 * gap, 10]]
+        found = linked(centres, {0: 1, 2: 3, 1: 3}, {0, 1, 2}, scores=[0.9, 0.9, 0.5, 0.9])
+        assert (found.scores[2] > 0.6) == is_back
+        assert found.extras.steps[1, 0] == gap * (2 - is_back)
+
+
 def test_a_ring_of_text_is_one_line_in_order():
     angles = np.arange(20) * 2 * np.pi / 20
     following = {i: (i + 1) % 20 for i in range(20)}

@@ -10,6 +10,7 @@ from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.frames import Frame
 from cpn_tf.graph_ops.loops import any_length
+from cpn_tf.graph_ops.neighbours import pairs_near
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast import linking, search
@@ -21,6 +22,7 @@ _UPRIGHT = 0.3  # A picture is turned unless its mean heading points this far to
 # It is also turned if its axes agree this well on a tilt of this much.
 _AGREED, _TILT = 0.7, math.radians(17)
 _MOST_TRIES, _SECTORS = 3, 24  # No two tries are in one sector.
+_SAME_IOU = 0.6
 _QUARTERS = [[1.0, 0], [0, 1], [-1, 0], [0, -1]]
 
 
@@ -34,20 +36,24 @@ def find_characters(
 ) -> Candidates:
     """`nothing` is a result of `look` with no rows; `marks` says which classes are punctuation."""
     # The threshold must steer neither the search nor the scores.
-    frame, found = _upright(look, nothing, picture, tf.minimum(threshold, linking.PLAUSIBLE))
+    least = tf.minimum(threshold, linking.PLAUSIBLE)
+    frame, found, unturned = _upright(look, nothing, picture, least)
     found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
-    return _turned_back(found.where(found.scores > threshold), frame)
+    return _turned_back(found.where(found.scores > threshold), frame, unturned)
 
 
 def _upright(
     look: search.Look, nothing: Candidates, picture: Picture, threshold: tf.Tensor
-) -> tuple[Frame, Candidates]:
-    """The network reads any angle, but upright best. So a turned picture is searched again."""
+) -> tuple[Frame, Candidates, tf.Tensor]:
+    """The network reads any angle, but upright best. So a turned picture is searched again.
+
+    Returns the best frame, what was found in it, and the sure boxes of the picture as it lies.
+    """
     corners = tf.cast(picture.size, tf.float32) * box_ops.corners([0, 0, 1, 1])
 
     def attempt(
-        direction: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates
-    ) -> tuple[tf.Tensor, tf.Tensor, _Try, Candidates]:
+        direction: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates, first: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, _Try, Candidates, tf.Tensor]:
         frame, size = Frame.around(corners, direction)
         found = search.find_candidates(look, nothing, picture, frame, size, threshold)
         weights = tf.cast(found.scores > _SURE, tf.float32)[:, None]
@@ -63,18 +69,20 @@ def _upright(
         this = _Try(direction, heading[0])
         best, kept = tf.cond(is_better, lambda: (this, found), lambda: (best, kept))
         following = quad_ops.from_frame(_turn(heading, axis), direction)
-        return following, tried | (tf.range(_SECTORS) == _sector(direction)), best, kept
+        first = tf.cond(tried[0], lambda: first, lambda: found.boxes[found.scores > _SURE])
+        return following, tried | (tf.range(_SECTORS) == _sector(direction)), best, kept, first
 
     right = tf.constant(_QUARTERS[0])
     start = right, tf.zeros(_SECTORS, tf.bool), _Try(right, tf.constant(-9.0))
-    _, _, best, found = tf.while_loop(
+    tables = nothing, nothing.boxes
+    _, _, best, found, first = tf.while_loop(
         lambda direction, tried, *_: ~tried[_sector(direction)],
         attempt,
-        (*start, nothing),
-        (*tf.nest.map_structure(lambda each: each.shape, start), any_length(nothing)),
+        (*start, *tables),
+        (*tf.nest.map_structure(lambda each: each.shape, start), *any_length(tables)),
         maximum_iterations=_MOST_TRIES,
     )
-    return Frame.around(corners, best.direction)[0], found
+    return Frame.around(corners, best.direction)[0], found, first
 
 
 def _turn(heading: tf.Tensor, axis: tf.Tensor) -> tf.Tensor:
@@ -91,11 +99,26 @@ def _sector(direction: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.round(turns * _SECTORS), tf.int32) % _SECTORS
 
 
-def _turned_back(found: Candidates, frame: Frame) -> Candidates:
+def _turned_back(found: Candidates, frame: Frame, unturned: tf.Tensor) -> Candidates:
     turned, quads = frame.quads(found.boxes), frame.to_picture(found.extras.quads)
     is_square = tf.reduce_min(tf.abs(frame.direction)) == 0
     boxes = tf.cond(
-        is_square, lambda: quad_ops.bounds(turned), lambda: quad_ops.ink_boxes(turned, quads)
+        is_square,
+        lambda: quad_ops.bounds(turned),
+        lambda: _tightened(quad_ops.ink_boxes(turned, quads), unturned),
     )
     steps = quad_ops.from_frame(found.extras.steps, frame.direction)
     return found._replace(boxes=boxes, extras=found.extras._replace(quads=quads, steps=steps))
+
+
+def _tightened(estimates: tf.Tensor, seen: tf.Tensor) -> tf.Tensor:
+    """A quad does not say which of its corners hold ink, and a box that was seen upright does."""
+    radii = box_ops.long_sides(estimates) / 4
+    i, j = pairs_near(box_ops.centres(estimates), radii, box_ops.centres(seen))
+    ious = box_ops.iou(tf.gather(estimates, i), tf.gather(seen, j))
+    weights = tf.nn.relu(ious - _SAME_IOU)[:, None]
+    boxes, total = (
+        tf.math.unsorted_segment_sum(each, i, tf.size(radii))
+        for each in (weights * tf.gather(seen, j), weights)
+    )
+    return tf.where(total > 0, tf.math.divide_no_nan(boxes, total), estimates)

@@ -33,9 +33,7 @@ _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: the
 # A gap that is this many sizes wider than its line's others is as likely a space as not. Each
 # size more or less is worth so many logits, up to the last.
 _SPACE, _GAP_WEIGHT, _MOST_GAP_DOUBT = 0.25, 10.0, 3.0
-# A character that its line skipped may be a thin letter, or a second box. It gets this share of
-# the line's lift, less this much.
-_SPUR, _SPUR_DOUBT = 0.7, 0.07
+_SKIPPED = 0.5  # A box that lies less than this on the two that skip it is a character of its own.
 _UNLIKE, _MARK = 3.0, 14.0  # Sizes that never join: of two letters, and of a letter and a mark.
 _STRAIGHT = 0.95  # A line whose characters' directions agree so well gives them all its own.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
@@ -104,7 +102,7 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     lift = _CONTEXT * (mean + _BEST * (best - mean) - found.scores) - _DOUBT / members
     size = pooled(tf.math.unsorted_segment_mean, box_ops.long_sides(found.boxes), lines)
     lift -= _GRAIN_DOUBT * tf.clip_by_value((_PRINT - size) / (_PRINT - _GRAIN), 0, 2)
-    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, _SPUR * lift - _SPUR_DOUBT, lift))
+    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, -_DOUBT, lift))
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
@@ -134,9 +132,26 @@ def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
     is_first = best_before[:-1] == count
     is_spur = in_line & is_first & (tf.gather(best_before, following) != own)
+    following, is_spur = _spliced(
+        found.boxes, tf.where(in_line, following, own), is_spur, best_before
+    )
     word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
-    following = tf.where(in_line, following, own)
     return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines)
+
+
+def _spliced(
+    boxes: tf.Tensor, following: tf.Tensor, is_spur: tf.Tensor, best_before: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`following` and `is_spur`, with a thin letter or a mark that its line skipped put back in."""
+    count = tf.size(following)
+    previous = tf.minimum(tf.gather(best_before, following), count - 1)
+    before, after = tf.gather(boxes, previous), tf.gather(boxes, following)
+    covered = box_ops.intersection(boxes, before) + box_ops.intersection(boxes, after)
+    offsets = [box_ops.centres(each) - box_ops.centres(boxes) for each in (before, after)]
+    fits = is_spur & (quad_ops.dot(*offsets) < 0) & (covered < _SKIPPED * box_ops.areas(boxes))
+    skipped = best_of_each(tf.where(fits, previous, count), covered, count + 1)[:-1]
+    is_back = fits & (tf.gather(skipped, previous) == tf.range(count))
+    return tf.where(skipped < count, skipped, following), is_spur & ~is_back
 
 
 def _in_word(chains: _Chains, quads: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:

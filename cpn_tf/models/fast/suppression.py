@@ -9,7 +9,7 @@ from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.graph_ops.neighbours import pairs_near
 from cpn_tf.models.fast import cells as cell_ops
 
-_RIVAL_IOU, _VOTING_IOU = 0.35, 0.5
+_RIVAL_IOU, _VOTING_IOU = 0.35, 0.6
 # Two boxes are also rivals if this much of one lies on the other, unless it is a far smaller share
 # of the other, as a full stop under a T is.
 _PART, _LEAST_PART = 0.8, 0.22
