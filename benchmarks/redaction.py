@@ -59,12 +59,13 @@ def on_pictures(ocr, pictures):
 
 def on_cards():
     """Phone numbers with all digits black, of all; and lines with no digit left clear, of all."""
-    cards = list(map(Renderer("cards", seed=77).render, range(CARDS)))
+    cards = list(map(Renderer("cards", seed=78).render, range(CARDS)))
     phones, names = [], []
     for pixels, (_, text) in zip(
         redacted([p for p, _ in cards], f"--match={PHONE}"), cards, strict=True
     ):
         boxes = np.rint(text.boxes).astype(int)
+        boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
         is_black = np.array(
             [(pixels[y1:y2, x1:x2] == 0).all(-1).mean() > 0.9 for x1, y1, x2, y2 in boxes]
         )

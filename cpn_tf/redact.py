@@ -34,7 +34,7 @@ _PRINTED = ("box", "quad", "label")
 def main(argv: list[str] | None = None) -> int:
     parser = cli.parser("redact", __doc__)
     cli.add_model_flag(parser)
-    inputs.add_flags(parser, default_threshold="half the model's own")
+    inputs.add_flags(parser, default_threshold="from half the model's own")
     parser.add_argument("--output_dir", type=Path, required=True)
     parser.add_argument(
         "--labels", type=lambda text: text.split(","), help="hide only these, such as number"
@@ -56,8 +56,6 @@ def main(argv: list[str] | None = None) -> int:
     if unknown := set(options.labels or ()) - set(detector.classes):
         known = ", ".join(detector.classes)
         raise InputError(f"--labels: expected some of {known}, got {unknown.pop()!r}")
-    if options.threshold is None:
-        options.threshold = redaction.THRESHOLD_SHARE * detector.threshold
 
     def write(name: str, results: Iterator[tuple[Page, Hidden]]) -> None:
         _write(name, options.output_dir / stems[Path(name)], results)
@@ -76,8 +74,12 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 def _hide(detector: BaseDetector, options: argparse.Namespace, page: Page) -> Hidden:
     pixels = images.read_rgb(page.image)
-    rows = detector.detect(pixels, options.threshold, NO_LIMIT).in_reading_order()
-    choices = []
+    if options.threshold is None:
+        least = min(redaction.THRESHOLD_SHARES) * detector.threshold
+        rows = redaction.worth_hiding(detector.detect(pixels, least, NO_LIMIT), detector.threshold)
+    else:
+        rows = detector.detect(pixels, options.threshold, NO_LIMIT)
+    rows, choices = rows.in_reading_order(), []
     if options.labels or not options.match:  # Before reading, which may call a digit a letter.
         everything = np.ones(len(rows), bool)
         choices.append(

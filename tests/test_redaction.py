@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from cpn_tf import InputError, images, redact
+from cpn_tf import Detections, InputError, images, redact
 from cpn_tf.images.pages import read_pages
 from cpn_tf.inference import redaction
 from tests.helpers import as_detections, encoded, exif, stored_as, written
@@ -106,3 +106,17 @@ def test_no_input_is_replaced_and_a_file_that_fails_has_no_output(tmp_path, caps
     ]
     with pytest.raises(InputError, match="got 'numbers'"):
         redact.main([f"{tmp_path}/a.png", f"--output_dir={tmp_path}/x", "--labels=numbers"])
+
+
+def test_a_faint_box_is_hidden_if_it_is_small():
+    boxes = np.float32([[0, 0, 10, 10], [20, 20, 320, 320], [400, 20, 700, 320]])
+    found = Detections(boxes, np.float32([0.3, 0.3, 0.45]), np.full(3, "english"), 1000, 500)
+    assert redaction.worth_hiding(found, 0.5).boxes[:, 0].tolist() == [0, 400]
+
+
+def test_a_garbled_line_and_misread_brackets_are_hidden():
+    _, truth = written(["+1[456]7890", "Telephone", "Margaret"])
+    rows = as_detections(truth, texts=truth.texts)
+    is_doubtful = (truth.line_ids == 1) & (np.arange(len(truth)) % 2 == 0)
+    chosen = redaction.matching(rows, is_doubtful, re.compile(r"\+\d\(\d+\)\d+"))
+    assert chosen.tolist() == (truth.line_ids < 2).tolist()

@@ -13,12 +13,21 @@ from cpn_tf.core import quads as quad_ops
 from cpn_tf.core.detections import Detections
 from cpn_tf.core.writing_systems import NUMBER, SQUARE_SCRIPTS
 
-THRESHOLD_SHARE = 0.5  # Of the model's own threshold.
-_MARGIN, _LEAST_MARGIN = 0.16, 1.5  # A share of the text's thickness, and pixels.
-_END_MARGIN = 0.45  # Past the ends of a line that is hidden whole, where a faint mark may be.
+# Shares of the model's own threshold, for characters of these shares of the picture's long side.
+# Large text is seldom faint, and one large false box hides much of a photo.
+THRESHOLD_SHARES, _SIZES = (0.5, 0.83), (0.02, 0.08)
+_MARGIN, _LEAST_MARGIN = 0.1, 1.5  # A share of the text's thickness, and pixels.
+_END_MARGIN = 0.3  # Past the ends of a line that is hidden whole, where a faint mark may be.
 _SHORT = 2  # A word of so few letters beside a number may be part of it.
-_AS_DIGITS = str.maketrans("OoQDIl|iZzSsGbBg", "0000111122556689")
+_LONG, _GARBLED = 6, 0.3  # A line so long, with this share of doubtful signs, may hold anything.
+_AS_DIGITS = str.maketrans("OoQDIl|iZzSsGbBg[]{}", "0000111122556689()()")
 _SHIFT = 4  # Bits of a corner that are a fraction of a pixel.
+
+
+def worth_hiding(found: Detections, threshold: float) -> Detections:
+    """The rows that may be text, for a model whose own threshold is `threshold`."""
+    sizes = quad_ops.sizes(found.quads).max(axis=1, initial=0) / max(found.width, found.height)
+    return found[found.scores > threshold * np.interp(sizes, _SIZES, THRESHOLD_SHARES)]
 
 
 def with_labels(rows: Detections, labels: Collection[str]) -> np.ndarray:
@@ -41,6 +50,7 @@ def matching(rows: Detections, is_doubtful: np.ndarray, pattern: re.Pattern[str]
     texts, chosen = np.asarray(rows.texts).tolist(), np.zeros(len(rows), bool)
     words = np.arange(len(rows)) if rows.word_ids is None else rows.word_ids
     for line in box_ops.members_by_id(words if rows.line_ids is None else rows.line_ids):
+        chosen[line] = len(line) >= _LONG and is_doubtful[line].mean() > _GARBLED
         starts = np.r_[False, np.diff(words[line]) != 0]
         has_letter = np.array([texts[i].isalpha() for i in line])
         # A number's spaces may be real or imagined, and a digit may have been read as a letter.
@@ -57,7 +67,7 @@ def matching(rows: Detections, is_doubtful: np.ndarray, pattern: re.Pattern[str]
 
 
 def _digits_mended(text: str) -> str:
-    """With the letters that look like digits made digits, where they touch one."""
+    """With what looks like a digit or a round bracket made one, where it touches a digit."""
     lookalikes = re.escape("".join(map(chr, _AS_DIGITS)))
     run = rf"[\d{lookalikes}]+"
     return re.sub(
