@@ -66,7 +66,10 @@ def look(
     least = tf.clip_by_value(threshold, _FAINTEST, cell_ops.WORTH_REFINING)
     for level, refiner in enumerate(refiners):
         rough = tf.sigmoid(cell_ops.score_logits(maps.cells[level]))
-        places = tf.cast(tf.where(rough > least), tf.int32)
+        # A faint cell beside a better one would only be suppressed, and a page has a great many.
+        is_peak = rough == tf.nn.max_pool2d(rough[..., None], 3, 1, "SAME")[..., 0]
+        is_taken = rough > tf.where(is_peak, least, cell_ops.WORTH_REFINING)
+        places = tf.cast(tf.where(is_taken), tf.int32)
         parts.append((tf.gather_nd(rough, places), cell_ops.refine(maps, level, refiner, places)))
     rough, (references, cells, *pose) = concat_rows(*parts)
     refined = tf.sigmoid(cell_ops.score_logits(cells))
