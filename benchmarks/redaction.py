@@ -59,7 +59,7 @@ def on_pictures(ocr, pictures):
 
 def on_cards():
     """Phone numbers with all digits black, of all; and lines with no digit left clear, of all."""
-    cards = list(map(Renderer("cards", seed=78).render, range(CARDS)))
+    cards = list(map(Renderer("cards", seed=79).render, range(CARDS)))
     phones, names = [], []
     for pixels, (_, text) in zip(
         redacted([p for p, _ in cards], f"--match={PHONE}"), cards, strict=True

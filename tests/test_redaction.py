@@ -120,3 +120,11 @@ def test_a_garbled_line_and_misread_brackets_are_hidden():
     is_doubtful = (truth.line_ids == 1) & (np.arange(len(truth)) % 2 == 0)
     chosen = redaction.matching(rows, is_doubtful, re.compile(r"\+\d\(\d+\)\d+"))
     assert chosen.tolist() == (truth.line_ids < 2).tolist()
+
+
+def test_a_number_is_matched_across_wide_spaces_long_dashes_and_a_misread_digit():
+    _, truth = written(["020 7946-0L18", "42"], space=1.6)
+    texts = np.char.replace(truth.texts, "-", "\u2013")
+    rows = as_detections(truth, texts=texts, line_ids=truth.word_ids)
+    chosen = redaction.matching(rows, np.zeros(len(rows), bool), re.compile(r"\d[\d -]{10,}\d"))
+    assert chosen.tolist() == (truth.line_ids == 0).tolist()
