@@ -24,6 +24,7 @@ _MODEL_DOUBT = 0.15  # Text this much fainter is still ignored if another model 
 _TRUST_SURE, _TRUST_FAINT, _TRUST_GUESSED = 0.4, 0.2, 0.08
 _ENOUGH = 0.7  # The share of a transcript's letters that must be found, unless it is short.
 _SHORT, _STRETCHES = 14, (0.45, 2.2)  # A font may stand in for this many letters, so squeezed.
+_STROKE_ASPECT = 4
 _MIN_COVER = 0.6  # With no transcript, the share of a line's length that characters must fill.
 _AS_LABELLED = 0.12  # The merit of reading a shape the way that its corners are listed.
 
@@ -158,8 +159,10 @@ def _spell(found: Detections, reading: _Reading, text: str) -> tuple[float, Anno
     flat = Annotation.of(
         boxes, layout.scripts, layout.letters, layout.word_ids, quads=quads, trust=trust
     )
-    # A guess at where a dot lies is worth nothing.
-    return merit, _on_picture(flat, reading.ribbon).ignoring(~is_matched & ~is_letter)
+    # A guess at where a dot lies is worth nothing, and a fat box on a stroke would teach more.
+    widths, heights = box_ops.sizes(boxes).T
+    is_fat = np.isin(layout.letters, list(spelling.STROKES)) & (widths < _STROKE_ASPECT * heights)
+    return merit, _on_picture(flat.ignoring(~is_matched & ~is_letter | is_fat), reading.ribbon)
 
 
 def _accept(found: Detections, reading: _Reading) -> tuple[float, Annotation | None]:
@@ -177,7 +180,9 @@ def _accept(found: Detections, reading: _Reading) -> tuple[float, Annotation | N
 def _on_picture(flat: Annotation, ribbon: Ribbon) -> Annotation:
     quads = ribbon.to_picture(flat.quads)
     boxes = quad_ops.ink_boxes(ribbon.to_picture(box_ops.corners(flat.boxes)), quads)
-    return dataclasses.replace(flat, boxes=boxes, quads=quads)[box_ops.areas(boxes) > 0.1]
+    ignored = ribbon.to_picture(flat.ignored_quads)
+    text = dataclasses.replace(flat, boxes=boxes, quads=quads, ignored_quads=ignored)
+    return text[box_ops.areas(boxes) > 0.1]
 
 
 def _with_ids(part: Annotation, level: Level, knows_words: bool) -> Annotation:

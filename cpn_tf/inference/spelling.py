@@ -12,6 +12,7 @@ from cpn_tf.core.writing_systems import SQUARE_SCRIPTS, SYMBOL, script_of
 from cpn_tf.rendering.fonts import Font, glyph
 
 UNMATCHED = -1
+STROKES = "一ー"
 _EM = 48
 _SQUARE = np.array([0.06, -0.8, 0.94, 0.08]) * _EM  # The ink of a Chinese character.
 _STROKE = np.array([0.06, -0.42, 0.94, -0.3]) * _EM
@@ -52,7 +53,7 @@ class Layout:
 
 def _metrics(letter: str) -> tuple[np.ndarray, float]:
     """Its ink, from a pen on the baseline, and its advance."""
-    if letter in "一ー":
+    if letter in STROKES:
         return _STROKE, _EM
     if script_of(letter) in SQUARE_SCRIPTS:
         return _SQUARE, _EM
