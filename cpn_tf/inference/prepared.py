@@ -14,6 +14,9 @@ def prepare(function: Any, description: Mapping[str, Any]) -> bytes:
     flat = iter(function.outputs)
     outputs = tf.nest.map_structure(lambda _: next(flat).name, function.structured_outputs)
     meta_graph = tf.compat.v1.MetaGraphDef(graph_def=function.graph.as_graph_def())
+    if not tf.config.get_visible_devices("GPU"):
+        for node in meta_graph.graph_def.node:  # Or no convolution is fused with its activation.
+            node.device = "/device:CPU:0"
     # Grappler keeps the nodes in this collection.
     meta_graph.collection_def["train_op"].node_list.value.extend([*inputs, *outputs.values()])
     graph = tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph, verbose=False)

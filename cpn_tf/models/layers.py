@@ -95,10 +95,10 @@ class ConvNorm(keras.layers.Layer):
 
 
 class Doubling(keras.layers.Layer):
-    """`UpSampling2D` in two ops, where Keras's takes dozens."""
+    """`UpSampling2D` in one op, where Keras's takes dozens."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.depth_to_space(tf.concat([inputs] * 4, axis=-1), 2)
+        return tf.raw_ops.ResizeNearestNeighbor(images=inputs, size=2 * tf.shape(inputs)[1:3])
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], *(side and 2 * side for side in input_shape[1:3]), input_shape[3])
