@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import cpn_tf
@@ -11,6 +12,7 @@ from cpn_tf.core import boxes as box_ops
 from cpn_tf.evaluation import metrics
 from cpn_tf.inference import graph_cache
 from cpn_tf.inference.labelling import derive_characters
+from cpn_tf.inference.prepared import PreparedGraph, prepare
 from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
@@ -65,6 +67,25 @@ def test_turned_text_has_its_quads_words_and_order(degrees, detector):
 def test_two_digits_are_found_whatever_their_share_of_the_picture(size, em, detector):
     pixels, truth = written(["42" if em < 100 else "4"], size, em)
     assert metrics.match([(detector.detect(pixels), truth)]).at(0)["f1"] == 1
+
+
+@pytest.mark.parametrize("degrees", [0, 65, 200])
+def test_a_block_of_small_pale_print_is_found_in_a_large_photo(degrees, detector):
+    lines = ["Tel 0161 496 0733", "orders@example.org", "27 Harbour Road"]
+    pixels, truth = written(lines, (2400, 1800), 13, degrees)
+    found = detector.detect(pixels // 2 + 110)
+    assert metrics.match([(found.lines(), truth.grouped("line"))]).at(0)["recall"] == 1
+
+
+def test_a_prepared_graph_fuses_each_convolution_with_its_activation():
+    kernel, spec = np.ones((3, 3, 4, 4), np.float32), tf.TensorSpec([None, None, None, 4])
+
+    def layer(x):
+        return {"y": tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "VALID"), [-1.0] * 4))}
+
+    prepared = prepare(tf.function(layer, autograph=False).get_concrete_function(spec), {})
+    assert b"_FusedConv2D" in prepared or tf.config.get_visible_devices("GPU")
+    assert PreparedGraph(prepared)(np.ones((1, 3, 3, 4)))["y"].ravel().tolist() == [35] * 4
 
 
 def test_the_cache_of_graphs_is_private_keyed_and_never_needed(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import tensorflow as tf
 from cpn_tf import Detections
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
+from cpn_tf.data import augment
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
@@ -47,8 +48,9 @@ def perfect_maps(made):
         pose[rows, columns] = np.column_stack([own["shapes"], *turns])
         features.append(tf.constant(pose[None]))
         outputs.append(tf.constant(level[None]))
-    small = [40 * made["small_print"] - 20, made["print_size"]]
-    return [*features, *outputs, *(tf.constant(each[None, ..., None]) for each in small)]
+    marks = 40 * made["small_print"][..., None] - 20
+    measures = np.dstack([0 * marks, made["print_size"], made["print_shape"]])
+    return [*features, *outputs, tf.constant(marks[None]), tf.constant(measures[None])]
 
 
 REFINERS = [lambda patches: tf.pad(patches[:, 36:45], [[0, 0], [0, 14]])] * len(STRIDES)
@@ -82,7 +84,9 @@ def test_the_loss_is_zero_for_the_right_answer_and_known_for_a_wrong_one():
     assert max(loss_terms(made, maps).values()) < 1e-4
     weight = 2 * np.sqrt((made["owners4"] == 0).sum())
     made["boxes"][0, 3] = 42  # Twice as tall, for an IoU of a half.
-    assert loss_terms(made, maps)["box"] == pytest.approx(3 * weight * 0.5 * 0.5)
+    terms, trust = loss_terms(made, maps), 0.5**2  # A model's thin box is doubted twice.
+    assert terms["box"] == pytest.approx(3 * weight * trust * 0.5)
+    assert terms["proportion"] == pytest.approx(0.5 * weight * trust**2 * np.log(33 / 17))
     alarm = maps[4].numpy()
     alarm[0, 12, 12, 0], made["boxes"][0, 3] = -SCORE_PRIOR, 26  # A score of a half, on nothing.
     terms = loss_terms(made, [*maps[:4], tf.constant(alarm), *maps[5:]])
@@ -108,34 +112,56 @@ def candidates(boxes, scores, **traits):
     return found._replace(classes=tf.zeros(count, tf.int32))
 
 
-def windows_seen(size, print_size=None):
-    """The areas that the search asks for, where the top left holds print of this size."""
+def windows_seen(size, print_size=None, patch=(16, 16, 48, 48), shape=0.0):
+    """The `(height, width)` of each look, where the whole shows print of this size in `patch`."""
     seen = []
 
-    def fake_look(pixels, _):
+    def fake_look(pixels, *_):
         count = tf.numpy_function(
             lambda s: np.int32(seen.append(s.tolist()) or len(seen)), [tf.shape(pixels)], tf.int32
         )
-        rows = tf.range(tf.cast((tf.reshape(count, []) == 1) & bool(print_size), tf.int32))
-        small = SmallPrint(
-            tf.gather([[16.0, 16, 48, 48]], rows), tf.gather([print_size or 1.0], rows), rows < 0
-        )
-        return candidates(np.zeros((0, 4)), []), small
+        is_whole = tf.reshape(count, []) == 2  # The pass for huge letters comes before it.
+        rows = tf.range(tf.cast(is_whole & bool(print_size), tf.int32))
+        values = (tf.gather(np.float32([each]), rows) for each in (patch, print_size or 1, shape))
+        return candidates(np.zeros((0, 4)), []), SmallPrint(*values)
 
     picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
     find_characters(fake_look, nothing(1), NO_MARKS, picture, tf.constant(0.5))
-    return [height * width for height, width, _ in seen]
+    return np.array(seen)[:, :2]
 
 
 @pytest.mark.parametrize(("size", "most_pixels"), [((2000, 1500), 400_000), ((300, 40), 21_000)])
 def test_without_small_print_there_is_one_cheap_pass(size, most_pixels):
     seen = windows_seen(size)
-    assert len(seen) <= 2 and sum(seen) < most_pixels
+    assert len(seen) <= 2 and seen.prod(axis=1).sum() < most_pixels
 
 
 def test_small_print_gets_one_closer_look_at_the_scale_that_it_needs():
     *_, near = seen = windows_seen((600, 140), print_size=search._COMFORTABLE / 4)
-    assert len(seen) == 2 and 256**2 <= near <= 384 * 320
+    assert len(seen) == 3 and 256**2 <= near.prod() <= 384 * 320
+
+
+def test_a_page_of_narrow_print_is_squeezed_and_a_few_words_are_not():
+    def height(patch, shape):
+        return windows_seen((500, 500), 8, patch, shape)[-1, 0]
+
+    page, words, narrow = (0, 0, 500, 500), (16, 16, 48, 48), np.log(4 / 3)
+    assert height(page, narrow) == pytest.approx(height(page, 0) * 3 / 4, abs=32)
+    assert height(words, narrow) == height(words, 0)
+
+
+def test_links_and_directions_survive_a_squeezed_look():
+    _, text = written(["Miller"], (256, 256), em=36, degrees=20)
+    squeezed = text.transformed(np.diag([1, 0.7]))
+    maps = perfect_maps(targets.make_targets(squeezed, np.zeros(len(text), int), 256))
+    found, _ = look(lambda _: maps, REFINERS, tf.zeros([256, 256, 3]), tf.constant(0.3))
+    traits = found.extras.stretched(found.boxes, tf.fill(found.scores.shape, 1 / 0.7))
+    boxes = box_ops.transform(found.boxes.numpy(), np.array([1, 1 / 0.7]))
+    nexts = box_ops.centres(boxes) + traits.to_next * box_ops.long_sides(boxes)[:, None]
+    misses = quad_ops.lengths(nexts.numpy()[:, None] - box_ops.centres(text.boxes)).min(axis=1)
+    assert misses.max() < 0.5
+    directions = cells.decode_directions(traits.axes, traits.headings)
+    np.testing.assert_allclose(np.degrees(np.arctan2(*directions.numpy().T[::-1])), 20, atol=0.1)
 
 
 def linked(centres, following, in_word, scores=None, sides=10):
@@ -278,3 +304,14 @@ def test_an_output_lands_in_the_field_of_its_name():
         row | {"num_detections": 1, "image_size": [2, 3], "truncated": 0}
     )
     assert found.word_ids is None and found.to_dict()["detections"][0]["line_id"] == 7
+
+
+def test_a_quilt_keeps_each_box_on_its_ink():
+    parts = []
+    for corner in 2, 8, 14, 20:
+        pixels, box = np.zeros((32, 32, 3), np.uint8), [corner, 4, corner + 6, 12]
+        pixels[4:12, corner : corner + 6] = corner
+        parts.append((pixels, Annotation.of([box, [40, 4, 46, 12]])))  # The second is off its tile.
+    square, text = augment.quilt(parts)
+    inks = [square[y1:y2, x1:x2].mean() for x1, y1, x2, y2 in text.boxes.astype(int)]
+    assert inks == [2, 8, 14, 20]

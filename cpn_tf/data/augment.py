@@ -126,12 +126,29 @@ def wallpaper(
     """A square covered with copies of the `tile` pixels at `corner`: a page seen from far off."""
     linear, shift, count = np.eye(2) * scale, -corner * scale, -(-side // tile)
     square = np.tile(window(pixels, linear, shift, (tile, tile)), (count, count, 1))[:side, :side]
-    text = text.transformed(linear, shift)
+    text = _within(text.transformed(linear, shift), tile)
+    return square, _tiled([text] * count**2, tile)
+
+
+def quilt(parts: list[tuple[np.ndarray, Annotation]]) -> tuple[np.ndarray, Annotation]:
+    """One square from four square crops of half its side."""
+    pixels, texts = zip(*parts, strict=True)
+    tile = len(pixels[0])
+    square = np.hstack([np.vstack(pixels[:2]), np.vstack(pixels[2:])])
+    return square, _tiled([_within(text, tile) for text in texts], tile)
+
+
+def _within(text: Annotation, tile: int) -> Annotation:
     text = text[box_ops.contain(np.array([0, 0, tile, tile]), box_ops.centres(text.boxes))]
     is_seen = box_ops.areas(box_ops.clip(text.ignored, (tile, tile))) > 0
-    text = dataclasses.replace(text, ignored_quads=text.ignored_quads[is_seen].clip(0, tile))
-    copies = [text.transformed(np.eye(2), tile * np.array(at)) for at in np.ndindex(count, count)]
-    return square, Annotation.join(copies)
+    return dataclasses.replace(text, ignored_quads=text.ignored_quads[is_seen].clip(0, tile))
+
+
+def _tiled(texts: list[Annotation], tile: int) -> Annotation:
+    """The text of a square of tiles, which are given column by column."""
+    places = np.ndindex((math.isqrt(len(texts)),) * 2)
+    pairs = zip(texts, places, strict=True)
+    return Annotation.join([text.transformed(np.eye(2), tile * np.array(at)) for text, at in pairs])
 
 
 def recolour(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:

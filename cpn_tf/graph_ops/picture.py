@@ -1,6 +1,6 @@
 """A picture inside the graph, which models look at through scaled windows."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -46,8 +46,7 @@ def _averaged(pixels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.reshape(strips, [height, width, 3])
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The upright picture at `scale`. Only the windows asked for are ever resampled."""
 
     scale: tf.Tensor
@@ -59,19 +58,32 @@ class View:
     def window(self, corner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         """`[height, width, 3]` float RGB, from float `corner` and int32 `size`, both `(x, y)`."""
         # crop_and_resize takes the first and last pixel centres, y first, as shares of size - 1.
-        centres = corner + tf.stack([[0.5, 0.5], tf.cast(size, tf.float32) - 0.5])
+        # It gives each box to one thread, so each row is a box.
+        rows = tf.range(size[1], dtype=tf.float32)
+        ends = [
+            tf.stack([0 * rows + x, rows], axis=1) for x in (0, tf.cast(size[0] - 1, rows.dtype))
+        ]
+        centres = corner + 0.5 + tf.stack(ends, axis=1)
         source = (centres / self.scale - self.offset) / self.reduction - 0.5
         last = tf.cast(tf.shape(self.pixels)[:2] - 1, tf.float32)
         # A picture one pixel across has no share to name, so it reads as the grey outside.
-        box = tf.reshape(source[:, ::-1] / tf.maximum(last, 1), [1, 4])
+        boxes = tf.reshape(tf.reverse(source, [2]) / tf.maximum(last, 1), [-1, 4])
         window = tf.image.crop_and_resize(
-            self.pixels[None], box, [0], swapped(size), extrapolation_value=images.OUTSIDE
+            self.pixels[None],
+            boxes,
+            tf.zeros_like(rows, tf.int32),
+            [1, size[0]],
+            extrapolation_value=images.OUTSIDE,
         )
-        return tf.ensure_shape(window[0], [None, None, 3])
+        return tf.ensure_shape(tf.squeeze(window, 1), [None, None, 3])
 
     def framed(self, frame: Frame, scale: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
-        """Like `window`, of `frame` at a `scale` up to this view's. `box` is at that scale."""
-        view = self._zoomed(scale, quad_ops.bounds(frame.quads(box / scale)))
+        """Like `window`, of `frame` at a `scale` up to this view's. `box` is at that scale.
+
+        `scale` is one number, or one for x and one for y.
+        """
+        part = quad_ops.bounds(frame.quads(box_ops.transform(box, 1 / scale)))
+        view = self._zoomed(scale, part)
         corner, size = box[:2], tf.cast(box_ops.sizes(box), tf.int32)
 
         def turned() -> tf.Tensor:
@@ -98,7 +110,7 @@ class View:
     def _zoomed(self, scale: tf.Tensor, part: tf.Tensor) -> "View":
         """The same pixels at another scale, for windows inside the picture's box `part`."""
         held = swapped(tf.shape(self.pixels))
-        step = tf.bitwise.left_shift(1, _halvings(scale * self.reduction))
+        step = tf.bitwise.left_shift(1, _halvings(tf.reduce_max(scale) * self.reduction))
         step = tf.minimum(step, tf.reduce_min(held))
         corners = (tf.reshape(part, [2, 2]) - self.offset) / self.reduction
         end = tf.clip_by_value(tf.cast(corners[1], tf.int32) // step + 2, 1, held // step)
@@ -140,6 +152,12 @@ class Picture:
     def size(self) -> tf.Tensor:
         """int32 `(width, height)`, upright."""
         return self._turned(self._stored_size)
+
+    def view_after(self, earlier: View, scale: tf.Tensor) -> View:
+        """Like `view`, but it decodes nothing if `earlier` was reduced as much."""
+        reduction = tf.cast(tf.bitwise.left_shift(1, _halvings(scale)), tf.float32)
+        same = earlier._replace(scale=scale, size=tf.cast(self.size, tf.float32) * scale)
+        return tf.cond(earlier.reduction == reduction, lambda: same, lambda: self.view(scale))
 
     def view(self, scale: tf.Tensor) -> View:
         halvings = _halvings(scale)

@@ -91,7 +91,9 @@ def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -
         if accents:
             word = case("".join(pick(rng, c * 12 + _ACCENTED.get(c, "")) for c in word.lower()))
         if raised and rng.random() < 0.5:
-            small = pick(rng, [SUPERSCRIPT, SUBSCRIPT]) + fill(rng, pick(rng, ["#", "#", "##"]))
+            small = pick(rng, [SUPERSCRIPT, SUPERSCRIPT, SUBSCRIPT]) + fill(
+                rng, pick(rng, ["#", "#", "##"])
+            )
             word += small + BASELINE + pick(rng, ["", "", fill(rng, "@")])
         if rng.random() < 0.14:
             word = pick(rng, _PUNCTUATED).format(word, case(english_word(rng)), case("s"))

@@ -120,7 +120,7 @@ def _display(
         for _ in range(rows)
     ]
     font, em = fonts.choose(rng, pick(rng, ["monospace", "book"])), int(rng.integers(10, 14))
-    style = TextStyle(font, em, tracking=rng.uniform(0.05, 0.2), space=rng.uniform(0.4, 1.1))
+    style = TextStyle(font, em, tracking=rng.uniform(0.05, 0.2), space=rng.uniform(0.4, 1.5))
     block, pitch = typeset([line[: length + 2] for line in lines], style), max(3, int(size / em))
     return block and dotted(enlarged(block, pitch), pitch, rng.uniform(0.35, 1))
 

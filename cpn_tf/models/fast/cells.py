@@ -38,12 +38,14 @@ class Maps(NamedTuple):
     cells: Sequence[tf.Tensor]  # For each stride, [B, rows, columns, channels]
     small_print: tf.Tensor  # [B, rows, columns] logits
     print_size: tf.Tensor  # [B, rows, columns] see `decode_print_size`
+    print_shape: tf.Tensor  # [B, rows, columns] the log of its characters' height over their width
 
     @classmethod
     def of(cls, outputs: Sequence[tf.Tensor]) -> Self:
-        *levels, small_print, size = outputs
-        logits, size = (tf.cast(each[..., 0], tf.float32) for each in (small_print, size))
-        return cls(levels[: len(STRIDES)], levels[len(STRIDES) :], logits, size)
+        *levels, small_print, measures = outputs
+        correction, size, shape = tf.unstack(tf.cast(measures, tf.float32), 3, axis=-1)
+        logits = tf.cast(small_print[..., 0], tf.float32) + correction
+        return cls(levels[: len(STRIDES)], levels[len(STRIDES) :], logits, size, shape)
 
 
 class Refined(NamedTuple):

@@ -17,17 +17,20 @@ _WEIGHTS = {
     "rough_score": 0.5,
     "score": 1.0,
     "box": 3.0,
+    "proportion": 0.5,
     "shape": 0.4,
     "axis": 0.3,
     "heading": 0.9,
     "class": 0.5,
     "neighbour": 0.3,
     "join": 0.4,
-    "small_print": 0.3,
-    "print_size": 0.2,
+    "small_print": 0.6,
+    "print_size": 0.3,
+    "print_shape": 0.15,
 }
 _CLASS_WEIGHTS = {NUMBER: 2.5, SYMBOL: 2.0, OTHER: 1.5}  # Or every doubtful 0 is called a letter.
 _LEAST_QUALITY = 0.2  # The target score of a box that misses, so that tiny marks are found at all.
+_SLACK = 1.0  # Pixels added to each side before a score is set by overlap: a dot is never exact.
 _UNTRUSTED_IOU = 0.85  # What a box counts as when its label is too loose to measure it by.
 _CROWD = 24  # A crop with more characters weighs less for each, or a page would outweigh ten signs.
 _CHARACTER_TARGETS = "boxes shapes directions neighbours joins classes trust weights".split()
@@ -75,8 +78,8 @@ def compute_losses(
         totals["rough_score"] += tf.reduce_sum(scores * cell_weights)
 
     totals["small_print"] = tf.reduce_sum(_where_known(batch["small_print"], maps.small_print))
-    size_errors = tf.abs(maps.print_size - batch["print_size"]) * batch["is_sized"]
-    totals["print_size"] = tf.reduce_sum(size_errors)
+    for name, measured in ("print_size", maps.print_size), ("print_shape", maps.print_shape):
+        totals[name] = tf.reduce_sum(tf.abs(measured - batch[name]) * batch["is_sized"])
     count = tf.reduce_sum(weights) + tf.cast(tf.size(crowds), tf.float32)
     return {name: Loss(_WEIGHTS[name] * total, count) for name, total in totals.items()}
 
@@ -87,7 +90,9 @@ def _character_errors(
     """For P cells that have a character: each kind of error, and the score to aim at, all `[P]`."""
     cells, trust, joins = predicted.cells, truth["trust"], truth["joins"]
     boxes = box_ops.decode(cells[:, BOX], predicted.references)
-    iou = tf.stop_gradient(box_ops.iou(boxes, truth["boxes"]))
+    slack = _SLACK * tf.constant([-0.5, -0.5, 0.5, 0.5])
+    iou = tf.stop_gradient(box_ops.iou(boxes + slack, truth["boxes"] + slack))
+    log_sizes = [tf.math.log(box_ops.sizes(each) + _SLACK) for each in (boxes, truth["boxes"])]
     iou += (1 - trust) * tf.nn.relu(_UNTRUSTED_IOU - iou) / 2
 
     def distance(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
@@ -105,6 +110,8 @@ def _character_errors(
     join_weights = tf.concat([1 + is_space, tf.ones_like(is_space)], axis=1)
     errors = {
         "box": trust * (1 - box_ops.generalized_iou(boxes, truth["boxes"])),
+        # GIoU hardly pulls on a box that is several times too thick.
+        "proportion": trust**2 * distance(*log_sizes),
         "shape": trust * distance(predicted.shapes, truth["shapes"]),
         "axis": tf.sqrt(trust) * distance(predicted.axes, cell_ops.doubled(truth["directions"])),
         "heading": tf.reduce_sum(tf.square(predicted.headings - truth["directions"]), axis=1),

@@ -1,5 +1,6 @@
 """The network: plain convolutions, a top-down pyramid and a head at each level."""
 
+import zlib
 from typing import Any
 
 import keras
@@ -18,9 +19,9 @@ CLASSES = slice(13, None)
 # A refiner's outputs: the character's pose, and then a correction to each of the cell's.
 SHAPE, AXIS, HEADING, CORRECTIONS = slice(0, 5), slice(5, 7), slice(7, 9), slice(9, None)
 PATCH = 3  # A refiner sees this many cells across.
-_REFINER_WIDTH = 128
+_REFINER_WIDTH, _PRINT_WIDTH = 128, 32
 # These layers came with format 2. Until they are trained, they change nothing.
-FORMAT_2_LAYERS = ("refiner", "head_refiner", "print_size")
+FORMAT_2_LAYERS = ("refiner", "head_refiner", "print_")
 RESIDUAL = "residual_"  # Starts the names of the layers that the settings add.
 _DEPTHS = (1, 2, 2, 2)  # Convolutions after each halving.
 SCORE_PRIOR = -4.6  # The logit that starts every score at 1%.
@@ -72,8 +73,8 @@ def build_network(settings: FastSettings, class_count: int) -> keras.Model:
     """Holds the model `dense`, which looks at every cell, and a `refiner` for each stride.
 
     `dense` gives the pyramid's maps, `[batch, rows, columns, width]`, then each level's cells
-    likewise, and then at `SMALL_PRINT_LEVEL` a logit and a size for small print. A refiner is far
-    deeper, and runs only on the few cells that may be characters.
+    likewise, and then at `SMALL_PRINT_LEVEL` a logit, a size and a shape for small print. A refiner
+    is far deeper, and runs only on the few cells that may be characters.
     """
     channels = CLASSES.start + class_count
     dense = _dense(settings, channels)
@@ -96,15 +97,29 @@ def _dense(settings: FastSettings, channels: int) -> keras.Model:
     ]
     rare, features = keras.initializers.Constant(SCORE_PRIOR), pyramid[SMALL_PRINT_LEVEL]
     small_print = layers.Conv2D(1, 1, bias_initializer=rare, name="small_print")(features)
-    size = layers.Conv2D(1, 1, kernel_initializer="zeros", name="print_size")(features)
-    return keras.Model(pixels, [*pyramid, *cells, small_print, size], name="dense")
+    # Print that is too small to box needs features of its own.
+    texture = layers.Conv2D(
+        _PRINT_WIDTH, 3, padding="same", activation="relu", **_repeatable("print_texture")
+    )(features)
+    both = layers.Concatenate()([features, texture])
+    measures = layers.Conv2D(3, 1, kernel_initializer="zeros", name="print_head")(both)
+    return keras.Model(pixels, [*pyramid, *cells, small_print, measures], name="dense")
 
 
 def _refiner(stride: int, inputs: int, outputs: int) -> keras.Model:
-    x = patch = keras.Input((inputs,))
-    for depth in range(2):
-        start = keras.initializers.HeNormal(seed=stride + depth)  # A migration must repeat.
-        name = f"refiner{stride}_{depth}"
-        x = layers.Dense(_REFINER_WIDTH, "relu", kernel_initializer=start, name=name)(x)
+    def hidden(name: str) -> layers.Dense:
+        return layers.Dense(_REFINER_WIDTH, "relu", **_repeatable(f"refiner{stride}_{name}"))
+
+    patch = keras.Input((inputs,))
+    x = hidden("1")(hidden("0")(patch))
+    name = f"refiner{stride}_block0_out"
+    change = layers.Dense(_REFINER_WIDTH, kernel_initializer="zeros", name=name)
+    x = layers.Add()([x, change(hidden("block0_in")(x))])
     x = layers.Dense(outputs, kernel_initializer="zeros", name=f"head_refiner{stride}")(x)
     return keras.Model(patch, x, name=f"refiner{stride}")
+
+
+def _repeatable(name: str) -> dict[str, Any]:
+    """A layer's name, and first weights that follow from it: a migration must repeat."""
+    seed = zlib.crc32(name.encode()) >> 1
+    return {"name": name, "kernel_initializer": keras.initializers.HeNormal(seed=seed)}

@@ -8,7 +8,9 @@ from cpn_tf.core.boxes import Array
 FIRST_VIEW_PIXELS = 640 * 480
 # No picture is first seen smaller than this, so that the smallest legible print still shows.
 _LEAST_SCALE = 0.22
+HIDES_PRINT = 0.55  # Under this scale, legible print can look like a speck.
 MAX_SCALE = 4.0
+LEAST_SQUEEZE = 0.62  # Dense print may be seen at this share of its height.
 _LEAST_SIDE = 36.0  # A thinner picture, such as a word cut out with no margin, starts enlarged.
 # A text's size is the mean long side of its line's letters.
 LEGIBLE = 4.5  # Smaller text is not boxed.

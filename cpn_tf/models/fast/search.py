@@ -17,34 +17,40 @@ from cpn_tf.graph_ops.loops import any_length, concat_map, take_rows
 from cpn_tf.graph_ops.picture import Picture, View, round_up
 from cpn_tf.models.fast.looking import SmallPrint
 from cpn_tf.models.fast.network import STRIDES
-from cpn_tf.models.fast.scales import MAX_SCALE, first_scale
+from cpn_tf.models.fast.scales import HIDES_PRINT, LEAST_SQUEEZE, MAX_SCALE, first_scale
 
 _TILE = 1280.0  # A longer window is cut up, which bounds memory.
 _WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 16.0  # Seen around a window: of the whole, and of small print.
 _OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
-_TOO_SMALL, _COMFORTABLE = 13.0, 17.0  # Print under the first size is enlarged to the second.
-_ENOUGH, _CHEAP_PIXELS = 12.0, 100_000  # Or to this size, if it would fill far more than this.
-_STILL_TOO_SMALL = 9.0  # In place of `_TOO_SMALL`, within a closer look.
-_HIDES_PRINT = 0.55  # Under this scale, legible print can look like a speck.
+_TOO_SMALL, _COMFORTABLE = 14.0, 17.0  # Print under the first size is enlarged to the second.
+_ENOUGH, _CHEAP_PIXELS = 13.5, 100_000  # Or to this size, if it would fill far more than this.
+_STILL_TOO_SMALL = 8.0  # In place of `_TOO_SMALL`, within a closer look.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
 _HANDOVER, _CLOSE_LONGEST = 30.0, 110.0  # It alone reports the shorter, and never the longer.
 _SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows that share sheets.
 _SEAM = np.array([-4, -4, 4, 4], np.float32)  # Windows overlap, so that no character falls between.
 
-Look = Callable[[tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
+Look = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
 
 
 class Windows(NamedTuple):
     boxes: tf.Tensor  # [W, 4] each reports the characters that are centred in it
     scales: tf.Tensor  # [W]
+    squeezes: tf.Tensor  # [W] the scale of its height is less by this factor
     margins: tf.Tensor  # [W]
     lengths: tf.Tensor  # [W, 2] the least and the most long side that it reports
+
+    @property
+    def both_scales(self) -> tf.Tensor:
+        """`[W, 2]`: of x and of y."""
+        return tf.stack([self.scales, self.scales * self.squeezes], axis=1)
 
 
 class Wishes(NamedTuple):
     boxes: tf.Tensor  # [K, 4] of small print
     scales: tf.Tensor  # [K] that it should be seen at
+    squeezes: tf.Tensor  # [K] likewise
 
 
 def find_candidates(
@@ -60,8 +66,10 @@ def find_candidates(
     It searches `size` from the origin of `frame`. `nothing` is a result of `look` with no rows.
     """
 
-    def look_through(windows: Windows, found: Candidates) -> tuple[Windows, Candidates]:
-        view = picture.view(tf.reduce_max(windows.scales))
+    def look_through(
+        windows: Windows, found: Candidates, view: View
+    ) -> tuple[Windows, Candidates, View]:
+        view = picture.view_after(view, tf.reduce_max(windows.scales))
         seen_boxes, sheets = _laid_out(windows, size)
 
         def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
@@ -70,19 +78,22 @@ def find_candidates(
 
         seen, wishes = concat_map(look_at, tf.reduce_max(sheets) + 1)
         found = Candidates.concat(found, seen)
-        return tf.cond(
+        windows, found = tf.cond(
             tf.size(wishes.scales) > 0,
             lambda: _handed_over(_closer_windows(wishes), found, first_scale(size)),
             lambda: (take_rows(windows, tf.zeros([0], tf.int32)), found),
         )
+        return windows, found, view
 
     # One loop makes every pass, as each place that calls the network costs time at start-up.
-    start = _first_windows(size), nothing
+    tables = _first_windows(size), nothing
+    no_view = View(tf.ones([]), size, tf.zeros([0, 0, 3], tf.uint8), tf.zeros([]), tf.zeros(2))
+    view_shapes = View(*map(tf.TensorShape, ([], [2], [None, None, 3], [], [2])))
     return tf.while_loop(
-        lambda windows, _: tf.size(windows.scales) > 0,
+        lambda windows, *_: tf.size(windows.scales) > 0,
         look_through,
-        start,
-        shape_invariants=any_length(start),
+        (*tables, no_view),
+        shape_invariants=(*any_length(tables), view_shapes),
     )[1]
 
 
@@ -101,6 +112,7 @@ def _first_windows(size: tf.Tensor) -> Windows:
     return Windows(
         tf.concat([places / grids * size, (places + 1) / grids * size], axis=1),
         scales,
+        tf.ones_like(scales),
         tf.fill(tf.shape(scales), _WIDE_MARGIN),
         tf.stack([shortest, shortest + float("inf")], axis=1),
     )
@@ -111,7 +123,7 @@ def _laid_out(windows: Windows, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
     Small windows share a sheet, as a pass costs milliseconds however small it is.
     """
-    scales, margins = windows.scales[:, None], windows.margins[:, None]
+    scales, margins = windows.both_scales, windows.margins[:, None]
     corners = tf.floor(tf.maximum(windows.boxes[:, :2] * scales - margins, 0))
     ends = tf.minimum(windows.boxes[:, 2:] * scales + margins, size * scales)
     widths, heights = tf.unstack(round_up(ends - corners, STRIDES[-1]), axis=1)
@@ -141,11 +153,14 @@ def _look_at(
     """One pass over `seen_boxes`, which are of one width, stacked from the top."""
     extents = tf.cast(box_ops.sizes(seen_boxes), tf.int32)
 
+    scales = windows.both_scales
+
     def cut(index: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(view.framed(frame, windows.scales[index], seen_boxes[index]), [-1])
+        return tf.reshape(view.framed(frame, scales[index], seen_boxes[index]), [-1])
 
     sheet = tf.reshape(concat_map(cut, tf.size(windows.scales)), [-1, extents[0, 0], 3])
-    found, small = look(sheet, threshold)
+    is_overview = windows.lengths[:, 0] > 0
+    found, small = look(sheet, threshold, tf.reduce_min(tf.where(is_overview, 1.0, windows.scales)))
     tops = tf.cast(tf.cumsum(extents[:, 1], exclusive=True), tf.float32)
     origins = seen_boxes[:, :2] - tf.stack([0 * tops, tops], axis=1)
 
@@ -156,36 +171,46 @@ def _look_at(
         return box_ops.transform(boxes, 1.0, origin), window, seen
 
     boxes, window, seen = unstacked(found.boxes)
-    scale, lengths = window.scales[:, None], box_ops.long_sides(boxes)
-    is_own = box_ops.contain(window.boxes * scale + _SEAM, box_ops.centres(boxes))
+    scale, lengths = window.both_scales, box_ops.long_sides(boxes)
+    is_own = box_ops.contain(box_ops.transform(window.boxes, scale) + _SEAM, box_ops.centres(boxes))
     is_cut = (boxes[:, :2] < seen[:, :2] + 1) & (seen[:, :2] > 0)
     is_cut |= (boxes[:, 2:] > seen[:, 2:] - 1) & (seen[:, 2:] < size * scale)
     fits = (lengths >= window.lengths[:, 0]) & (lengths < window.lengths[:, 1])
-    found = found._replace(boxes=boxes / scale).where(
-        is_own & fits & ~tf.reduce_any(is_cut, axis=1)
-    )
+    traits = found.extras.stretched(boxes, 1 / window.squeezes)
+    found = found._replace(boxes=box_ops.transform(boxes, 1 / scale), extras=traits)
+    found = found.where(is_own & fits & ~tf.reduce_any(is_cut, axis=1))
 
     cells, window, _ = unstacked(small.boxes)
-    cells /= window.scales[:, None]
+    cells = box_ops.transform(cells, 1 / window.both_scales)
+    shapes = small.shapes - tf.math.log(window.squeezes)
+    small = small._replace(sizes=small.sizes / window.squeezes, shapes=shapes)
     # Less is asked of a closer look, or doubt about the size would send it closer for ever.
     too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, _TOO_SMALL)
     is_wished = (small.sizes < too_small) & (window.lengths[:, 0] == 0)
     is_wished &= box_ops.intersection(cells, window.boxes) > 0
-    is_wished &= ~small.is_speck | (window.scales < _HIDES_PRINT)
-    wanted = _wanted_scales(small, window.scales, is_wished)
+    wanted, squeezes = _wanted_scales(small, window.scales, is_wished)
     is_wished &= wanted > _LEAST_ZOOM * window.scales
     cells = box_ops.from_centres(box_ops.centres(cells), 2 * box_ops.sizes(cells))
-    return found, take_rows(Wishes(box_ops.clip(cells, size), wanted), tf.where(is_wished)[:, 0])
+    wishes = Wishes(box_ops.clip(cells, size), wanted, squeezes)
+    return found, take_rows(wishes, tf.where(is_wished)[:, 0])
 
 
-def _wanted_scales(small: SmallPrint, scales: tf.Tensor, is_wished: tf.Tensor) -> tf.Tensor:
-    """A little print is seen at a comfortable size, and much of it at the least that will do."""
+def _wanted_scales(
+    small: SmallPrint, scales: tf.Tensor, is_wished: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """A little print is seen at a comfortable size, and much of it at the least that will do.
+
+    Narrow letters need their width to be told apart, but not their height: it is squeezed.
+    """
     zooms = _COMFORTABLE / small.sizes
     pixels = tf.reduce_sum(tf.where(is_wished, box_ops.areas(small.boxes) * zooms**2, 0.0))
-    thrift = tf.clip_by_value(tf.sqrt(_CHEAP_PIXELS / (pixels + 1)), _ENOUGH / _COMFORTABLE, 1)
+    affordable = tf.sqrt(_CHEAP_PIXELS / (pixels + 1))
+    thrift = tf.clip_by_value(affordable, _ENOUGH / _COMFORTABLE, 1)
+    least = tf.clip_by_value(tf.square(affordable / thrift), LEAST_SQUEEZE, 1)
+    squeezes = tf.clip_by_value(tf.exp(-small.shapes), least, 1)
     wanted = scales * zooms
     # Thrift only ever forgoes enlarging, which shows nothing new.
-    return tf.minimum(tf.maximum(wanted * thrift, tf.minimum(wanted, 1.0)), MAX_SCALE)
+    return tf.minimum(tf.maximum(wanted * thrift, tf.minimum(wanted, 1.0)), MAX_SCALE), squeezes
 
 
 def _closer_windows(wishes: Wishes) -> Windows:
@@ -209,6 +234,7 @@ def _closer_windows(wishes: Wishes) -> Windows:
     return Windows(
         neighbours.hulls(wishes.boxes, tiles, count),
         tf.math.unsorted_segment_max(scales, tiles, count),
+        tf.math.unsorted_segment_mean(wishes.squeezes, tiles, count),
         tf.fill([count], _CLOSE_MARGIN),
         tf.tile([[0, _CLOSE_LONGEST]], [count, 1]),
     )
@@ -224,7 +250,7 @@ def _handed_over(
     lengths, scales = tf.gather(box_ops.long_sides(found.boxes), j), tf.gather(windows.scales, i)
     # Seen from far enough, several letters blur into one, which is large in the closer look.
     is_blur = (lengths * whole_scale < _TOO_SMALL) & (lengths * scales < _CLOSE_LONGEST)
-    is_blur &= whole_scale < _HIDES_PRINT
+    is_blur &= whole_scale < HIDES_PRINT
     is_taken = tf.cast(is_taken & (is_blur | (lengths * scales < _HANDOVER)), tf.int32)
     return windows, found.where(
         tf.math.unsorted_segment_sum(is_taken, j, tf.size(found.scores)) == 0

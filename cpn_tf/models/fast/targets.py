@@ -18,6 +18,9 @@ _SPAN = (2.7, 6.6)
 _MIDDLE = 0.2  # Cells within this share of its size from its centre answer for it.
 _EITHER = 1.3  # Text up to this many times `SMALL_PRINT` may be marked as small, or not.
 _SQUARE_DETAIL = 0.9  # Chinese needs more pixels than a letter does, and both of its sides.
+_MARK_SHARE = 0.4  # Of the size of its text, that a punctuation mark is taken to have.
+_THIN = 2.5  # A model draws a character this many times longer than wide too loosely to learn from.
+_LONE_WEIGHT = 2.0  # Lone characters are few, and no line will lift their scores.
 _MIN_VISIBLE = 0.75
 _HOLDS = 1.5  # An ignored region this many strides thick could hold a character of that level.
 _PIECES = 8  # A tilted region is ignored as this many upright boxes.
@@ -31,7 +34,8 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
     rows: `boxes` (4), `shapes` (5), `directions` (2), `neighbours` (4: offsets to the next and the
     previous centre, in `cells.ONWARD`'s order), `joins` (4: whether those are in this word, then
     in this line), `classes`, `trust`, and `weights` (of each of its cells; 0 in unused rows).
-    `small_print`, `print_size` and `is_sized` are `[rows, columns]` at `SMALL_PRINT_LEVEL`.
+    `small_print`, `print_size`, `print_shape` and `is_sized` are `[rows, columns]` at
+    `SMALL_PRINT_LEVEL`.
     """
     clipped = box_ops.clip(text.boxes, (side, side))
     visible = box_ops.areas(clipped) / np.maximum(box_ops.areas(text.boxes), 1e-6)
@@ -53,6 +57,8 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
         )
         owners[f"owners{stride}"] = _owners(clipped[usable], sizes[usable], mask, stride)
     cells = np.concatenate([each[each >= 0] for each in owners.values()])
+    is_thin = (sizes.max(axis=1) > _THIN * sizes.min(axis=1)) | (text.labels == SYMBOL)
+    emphasis = np.where((joins[shown[usable]] == 0).all(axis=1), _LONE_WEIGHT, 1)
     characters = {
         "boxes": clipped[usable],
         "shapes": cell_ops.encode_shapes(text.quads[usable], text.boxes[usable]),
@@ -60,16 +66,18 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
         "neighbours": neighbours[shown[usable]],
         "joins": joins[shown[usable]],
         "classes": classes[shown[usable]],
-        "trust": text.trust[usable],
+        "trust": np.where(is_thin, text.trust**2, text.trust)[usable],
         # Small and thin characters have few cells; this keeps them from being outvoted.
-        "weights": np.bincount(cells, minlength=usable.sum()).clip(1) ** -0.5,
+        "weights": emphasis * np.bincount(cells, minlength=usable.sum()).clip(1) ** -0.5,
     }
     is_marked = (visible > 0.5) & ((text.labels != SYMBOL) | (text_sizes < LEGIBLE))
+    widths, heights = (_line_means(text, sides) for sides in box_ops.sizes(text.boxes).T)
+    shapes = np.log(heights / widths)
     unlabelled = _mask(regions, side, STRIDES[SMALL_PRINT_LEVEL])
     return {
         **owners,
         **{name: _padded(values) for name, values in characters.items()},
-        **_small_print(clipped[is_marked], text_sizes[is_marked], unlabelled),
+        **_small_print(clipped[is_marked], text_sizes[is_marked], shapes[is_marked], unlabelled),
     }
 
 
@@ -84,6 +92,11 @@ def _text_sizes(text: Annotation, sizes: np.ndarray) -> np.ndarray:
     """For each character, the mean size of the letters in its line or word."""
     compact = _SQUARE_DETAIL * np.sqrt(sizes[:, 0] * sizes[:, 1])
     sides = np.where(np.isin(text.labels, SQUARE_SCRIPTS), compact, sizes.max(axis=1))
+    return _line_means(text, sides / np.where(text.labels == SYMBOL, _MARK_SHARE, 1))
+
+
+def _line_means(text: Annotation, sides: np.ndarray) -> np.ndarray:
+    """Over the letters of each character's line or word; over its marks if it has no letters."""
     ids = np.where(text.line_ids != NO_GROUP, 2 * text.line_ids, 2 * text.word_ids + 1)
     groups = np.unique(np.where(ids < 0, -1 - np.arange(len(ids)), ids), return_inverse=True)[1]
     weights = np.where(text.labels == SYMBOL, 1e-3, 1)
@@ -163,16 +176,21 @@ def _owners(boxes: np.ndarray, sizes: np.ndarray, ignored: np.ndarray, stride: i
 
 
 def _small_print(
-    boxes: np.ndarray, text_sizes: np.ndarray, unlabelled: np.ndarray
+    boxes: np.ndarray, text_sizes: np.ndarray, shapes: np.ndarray, unlabelled: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """`print_size` is that of a cell's smallest text, where `is_sized` says that it has any."""
+    """Size and shape are those of a cell's smallest text, where `is_sized` says that it has any."""
     marks = np.where(unlabelled, UNKNOWN, 0).astype(np.float32)
-    sizes = np.full(marks.shape, np.inf)
-    cells = (box_ops.centres(boxes) // STRIDES[SMALL_PRINT_LEVEL]).astype(int)
-    np.minimum.at(sizes, (cells[:, 1], cells[:, 0]), text_sizes)
+    sizes, shape = np.full(marks.shape, np.inf), np.zeros_like(marks)
+    smallest_last = np.argsort(-text_sizes)  # The last write to a cell wins.
+    x, y = (box_ops.centres(boxes[smallest_last]) // STRIDES[SMALL_PRINT_LEVEL]).astype(int).T
+    sizes[y, x], shape[y, x] = text_sizes[smallest_last], shapes[smallest_last]
     is_sized = sizes < _EITHER * SMALL_PRINT
     nearby = (np.argwhere(is_sized)[:, None] + _AROUND).clip(0, len(marks) - 1)
     marks[nearby[..., 0], nearby[..., 1]] = UNKNOWN
     marks[sizes < SMALL_PRINT] = 1
-    encoded = np.where(is_sized, cell_ops.encode_print_size(sizes), 0).astype(np.float32)
-    return {"small_print": marks, "print_size": encoded, "is_sized": is_sized.astype(np.float32)}
+    return {
+        "small_print": marks,
+        "print_size": np.where(is_sized, cell_ops.encode_print_size(sizes), 0).astype(np.float32),
+        "print_shape": shape,
+        "is_sized": is_sized.astype(np.float32),
+    }
