@@ -10,7 +10,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,8 +24,11 @@ from cpn_tf.errors import InputError
 from cpn_tf.images.pages import Page
 from cpn_tf.images.writing import suffixes_of, write_pages
 from cpn_tf.inference import ppocr, redaction
-from cpn_tf.inference.base import NO_LIMIT, BaseDetector, check_settings
+from cpn_tf.inference.base import NO_LIMIT, check_settings
 from cpn_tf.inference.reading import read_text
+
+if TYPE_CHECKING:
+    from cpn_tf.inference.detector import Detector
 
 Hidden = tuple[np.ndarray, list[dict[str, Any]]]
 _PRINTED = ("box", "quad", "label")
@@ -72,7 +75,7 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
 
 
-def _hide(detector: BaseDetector, options: argparse.Namespace, page: Page) -> Hidden:
+def _hide(detector: "Detector", options: argparse.Namespace, page: Page) -> Hidden:
     pixels = images.read_rgb(page.image)
     if options.threshold is None:
         least = min(redaction.THRESHOLD_SHARES) * detector.threshold

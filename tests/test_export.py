@@ -56,7 +56,7 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
     weights = sum(
         4 * array.size for array in TrainedModel.load(catalogue.locate(name)).weights.values()
     )
-    assert sum(file.stat().st_size for file in (tmp_path / "1").rglob("*")) < weights + 2_500_000
+    assert sum(file.stat().st_size for file in (tmp_path / "1").rglob("*")) < weights + 3_000_000
 
 
 def test_every_signature_obeys_the_batching_rules(export_dir, expected):

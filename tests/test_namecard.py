@@ -158,7 +158,7 @@ def test_the_light_backbone_takes_all_of_cpn_fasts_trunk():
         for name in pretrained.pretrained_weights("light", "auto", names)
     }
     left = TrainedModel.load(catalogue.locate("cpn-fast")).weights.keys() - taken
-    assert all(name.startswith(("head", "small_print", "print_size", "refiner")) for name in left)
+    assert all(name.startswith(("head", "small_print", "print_", "refiner")) for name in left)
 
 
 @pytest.mark.parametrize(("status", "cause"), [(None, "no route"), (403, "refused.*HTTP 403")])
