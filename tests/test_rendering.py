@@ -25,7 +25,7 @@ def test_a_box_is_the_extent_of_its_ink_under_any_viewpoint(seed):
     view = translation(150, 150) @ surfaces.viewpoint(rng, block.size, degrees=20, skew=0.15)
     block = emboldened(block, 3) if seed % 3 == 0 else block
     white = np.full(3, 255)
-    canvas.write(block, view, Ink(white, outline=seed % 2 * 3, outline_colour=white))
+    canvas.write(block, view, Ink(white, seed % 2 * 3, is_hollow=seed % 2, outline_colour=white))
     rows, columns = (canvas.pixels[..., 0] > 85).nonzero()
     ink = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(canvas.annotation().boxes[0], ink, atol=1.5)

@@ -152,14 +152,32 @@ def _tiled(texts: list[Annotation], tile: int) -> Annotation:
 
 
 def recolour(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
-    """Changes hue, saturation, contrast and polarity, and now and then blurs."""
+    """Changes hue, saturation, contrast and polarity, after what another camera might do."""
     mixing = np.eye(3)[rng.permutation(3) if rng.random() < 0.4 else slice(None)]
     mixing = 1 / 3 + (mixing - 1 / 3) * (0 if rng.random() < 0.08 else rng.uniform(0.5, 1.3))
     gain = log_uniform(rng, 0.42, 1.35) * (-1 if rng.random() < 0.15 else 1)
     offset = 128 * (1 - gain) + rng.normal(0, 18) + rng.normal(0, 5, 3)
-    pixels = cv2.transform(pixels, np.column_stack([mixing * gain, offset]))
-    if rng.random() < 0.1:
+    return cv2.transform(_degraded(rng, pixels), np.column_stack([mixing * gain, offset]))
+
+
+def _degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """Now and then with other tones, uneven light, blur, shake or noise."""
+    size = pixels.shape[1], pixels.shape[0]
+    if rng.random() < 0.25:
+        tones = np.linspace(0, 1, 256) ** log_uniform(rng, 0.55, 1.8)
+        pixels = cv2.LUT(pixels, np.rint(255 * tones).astype(np.uint8))
+    if rng.random() < 0.15:
+        light = cv2.resize(rng.integers(130, 256, (4, 4), np.uint8), size)
+        pixels = cv2.multiply(pixels, cv2.merge([light] * 3), scale=1 / 230)
+    if (blur := rng.random()) < 0.1:
         pixels = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.5, 1.2))
+    elif blur < 0.14:
+        end = rng.integers(1, 4, 2)
+        path = cv2.line(np.zeros((5, 5), np.float32), end.tolist(), (4 - end).tolist(), (1,))
+        pixels = cv2.filter2D(pixels, -1, path / path.sum())
+    if rng.random() < 0.1:
+        noise, gain = rng.integers(0, 256, pixels.shape, np.uint8), rng.uniform(0.02, 0.12)
+        pixels = cv2.addWeighted(pixels, 1, noise, gain, -128 * gain)
     return pixels
 
 

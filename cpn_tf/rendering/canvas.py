@@ -18,7 +18,8 @@ _MIN_VISIBLE = 0.75  # A glyph with less of its box in the picture becomes don't
 @dataclass(frozen=True)
 class Ink:
     colour: np.ndarray  # One RGB colour, or a picture: of the mask's size, or stretched over it.
-    outline: int = 0  # Pixels; an outline counts as ink.
+    outline: int = 0  # Pixels.
+    is_hollow: bool = False  # Only then does the outline count as ink.
     outline_colour: np.ndarray | None = None
     shadow: tuple[int, int] = (0, 0)  # Offset in pixels; a shadow does not count as ink.
     shadow_colour: np.ndarray | None = None
@@ -112,7 +113,7 @@ class Canvas:
         """Paints `block` where the homography `matrix` puts it, and labels its glyphs."""
         self.stamp(block.mask, matrix, ink)
         hulls = _project_each(block.hulls, matrix)
-        if ink.outline:
+        if ink.is_hollow:
             hulls = brushed(hulls, ink.outline * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]))
         self._characters += block.characters
         self._hulls += hulls

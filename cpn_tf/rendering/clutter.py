@@ -81,7 +81,11 @@ def _object(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds, 
     if kind < 0.8 and (emoji := fonts.emoji(rng)) is not None:
         emoji = cv2.resize(emoji, (side, side), interpolation=cv2.INTER_AREA)
         return Thing(emoji[..., 3].copy(), Ink(emoji[..., :3]))
-    if kind > 0.88:
+    if kind > 0.96:  # A lamp, a lens or a cell, out of focus.
+        ring = np.pad(lookalikes.rim(lookalikes.plate(48, 48, True), int(rng.integers(4, 20))), 8)
+        ring = cv2.resize(cv2.GaussianBlur(ring, (0, 0), rng.uniform(1, 4)), (width, side))
+        return Thing(ring, Ink(surfaces.colour(rng)))
+    if kind > 0.86:
         return Thing(lookalikes.bullet(rng, side), Ink(surfaces.colour(rng)))
     return Thing(lookalikes.logo(rng, fonts, side), Ink(surfaces.colour(rng)))
 

@@ -74,7 +74,7 @@ def _lettering(
             lines = [phrases.number_line(rng, length)[: length + 3] for _ in range(count)]
     tight, loose = rng.uniform(-0.1, 0), rng.uniform(0, 0.12)
     style = TextStyle(
-        fonts.choose(rng, language),
+        fonts.choose(rng, language if chinese else pick(rng, ["latin", "latin", "book"])),
         size,
         tracking=pick(rng, [0, 0, 0, tight, tight, loose, rng.random() ** 2 * 1.1]),
         leading=rng.uniform(1.0, 1.6),
@@ -197,7 +197,7 @@ def _ink(
         width, edge = int(1 + rng.random() * size / 16), surfaces.contrasting(rng, colour, 70)
         ink = dataclasses.replace(ink, outline=width, outline_colour=edge)
         if rng.random() < 0.25 and not ink.relief:  # Hollow letters.
-            ink = dataclasses.replace(ink, colour=ground, outline_colour=colour)
+            ink = dataclasses.replace(ink, colour=ground, outline_colour=colour, is_hollow=True)
     if rng.random() < 0.2:
         stands_off = rng.random() < 0.3  # From the wall, so that its shadow falls far away.
         offset = rng.uniform(-1, 1, 2) * size * (0.25 if stands_off else 0.08)

@@ -21,7 +21,7 @@ _ENLARGED = 0.8, 0.3  # Of small print: in a large picture, and in one that a cr
 # Ranges of the scale, relative to the first pass's.
 _WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 3.0)
 # Ranges of a character's long side in the crop.
-_CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (10.0, 26.0), (1.0, 4.0), 64
+_CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (9.0, 24.0), (1.0, 4.0), 64
 _FAR_TEXT_SIDES = (2.0, 7.0)
 _HUGE_SHARES = (0.15, 0.75)  # Of the crop's side.
 
