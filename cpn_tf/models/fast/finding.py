@@ -21,7 +21,7 @@ _DOUBTERS = 3.0  # beside this many that are taken to say "upright".
 _UPRIGHT = 0.3  # A picture is turned unless its mean heading points this far to the right.
 # It is also turned if its axes agree this well on a tilt of this much.
 _AGREED, _TILT = 0.7, math.radians(17)
-_MOST_TRIES, _SECTORS = 3, 24  # No two tries are in one sector.
+_SECTORS = 24  # No two tries are in one sector.
 _SAME_IOU = 0.6
 _QUARTERS = [[1.0, 0], [0, 1], [-1, 0], [0, -1]]
 
@@ -32,18 +32,27 @@ class _Try(NamedTuple):
 
 
 def find_characters(
-    look: search.Look, nothing: Candidates, marks: tf.Tensor, picture: Picture, threshold: tf.Tensor
+    look: search.Look,
+    nothing: Candidates,
+    marks: tf.Tensor,
+    picture: Picture,
+    threshold: tf.Tensor,
+    effort: search.Effort = search.THOROUGH,
 ) -> Candidates:
     """`nothing` is a result of `look` with no rows; `marks` says which classes are punctuation."""
     # The threshold must steer neither the search nor the scores.
     least = tf.minimum(threshold, linking.PLAUSIBLE)
-    frame, found, unturned = _upright(look, nothing, picture, least)
+    frame, found, unturned = _upright(look, nothing, picture, least, effort)
     found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
     return _turned_back(found.where(found.scores > threshold), frame, unturned)
 
 
 def _upright(
-    look: search.Look, nothing: Candidates, picture: Picture, threshold: tf.Tensor
+    look: search.Look,
+    nothing: Candidates,
+    picture: Picture,
+    threshold: tf.Tensor,
+    effort: search.Effort,
 ) -> tuple[Frame, Candidates, tf.Tensor]:
     """The network reads any angle, but upright best. So a turned picture is searched again.
 
@@ -55,7 +64,7 @@ def _upright(
         direction: tf.Tensor, tried: tf.Tensor, best: _Try, kept: Candidates, first: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, _Try, Candidates, tf.Tensor]:
         frame, size = Frame.around(corners, direction)
-        found = search.find_candidates(look, nothing, picture, frame, size, threshold)
+        found = search.find_candidates(look, nothing, picture, frame, size, threshold, effort)
         weights = tf.cast(found.scores > _SURE, tf.float32)[:, None]
         heading, axis = (
             (tf.reduce_sum(each * weights, axis=0) + tf.constant([_DOUBTERS, 0]))
@@ -80,7 +89,7 @@ def _upright(
         attempt,
         (*start, *tables),
         (*tf.nest.map_structure(lambda each: each.shape, start), *any_length(tables)),
-        maximum_iterations=_MOST_TRIES,
+        maximum_iterations=effort.tries,
     )
     return Frame.around(corners, best.direction)[0], found, first
 

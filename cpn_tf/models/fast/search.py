@@ -21,7 +21,7 @@ from cpn_tf.models.fast.scales import HIDES_PRINT, LEAST_SQUEEZE, MAX_SCALE, fir
 
 _TILE = 1280.0  # A longer window is cut up, which bounds memory.
 _WIDE_MARGIN, _CLOSE_MARGIN = 64.0, 16.0  # Seen around a window: of the whole, and of small print.
-_OVERVIEW_STEP, _OVERVIEWS = 4.0, 3  # Each pass for huge letters is this much smaller again.
+_OVERVIEW_STEP = 4.0  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
 _TOO_SMALL, _COMFORTABLE = 14.0, 17.0  # Print under the first size is enlarged to the second.
 _ENOUGH, _CHEAP_PIXELS = 13.5, 100_000  # Or to this size, if it would fill far more than this.
@@ -32,6 +32,16 @@ _SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows 
 _SEAM = np.array([-4, -4, 4, 4], np.float32)  # Windows overlap, so that no character falls between.
 
 Look = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
+
+
+class Effort(NamedTuple):
+    tries: int  # At finding which way is up.
+    overviews: int  # Passes for huge letters.
+    too_small: float
+
+
+THOROUGH = Effort(3, 3, _TOO_SMALL)
+GLANCE = Effort(1, 0, _STILL_TOO_SMALL)  # Enough to tell where text lies, and how it runs.
 
 
 class Windows(NamedTuple):
@@ -60,6 +70,7 @@ def find_candidates(
     frame: Frame,
     size: tf.Tensor,
     threshold: tf.Tensor,
+    effort: Effort,
 ) -> Candidates:
     """The boxes of all cells that score over `threshold`, several for each character.
 
@@ -74,7 +85,7 @@ def find_candidates(
 
         def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
             some = take_rows((windows, seen_boxes), tf.where(sheets == sheet)[:, 0])
-            return _look_at(look, view, frame, *some, size, threshold)
+            return _look_at(look, view, frame, *some, size, threshold, effort)
 
         seen, wishes = concat_map(look_at, tf.reduce_max(sheets) + 1)
         found = Candidates.concat(found, seen)
@@ -86,7 +97,7 @@ def find_candidates(
         return windows, found, view
 
     # One loop makes every pass, as each place that calls the network costs time at start-up.
-    tables = _first_windows(size), nothing
+    tables = _first_windows(size, effort.overviews), nothing
     no_view = View(tf.ones([]), size, tf.zeros([0, 0, 3], tf.uint8), tf.zeros([]), tf.zeros(2))
     view_shapes = View(*map(tf.TensorShape, ([], [2], [None, None, 3], [], [2])))
     return tf.while_loop(
@@ -97,9 +108,9 @@ def find_candidates(
     )[1]
 
 
-def _first_windows(size: tf.Tensor) -> Windows:
+def _first_windows(size: tf.Tensor, overviews: int) -> Windows:
     """The whole picture, and smaller copies of it for as long as it could hold huge letters."""
-    scales = first_scale(size) / _OVERVIEW_STEP ** tf.range(1.0 + _OVERVIEWS)
+    scales = first_scale(size) / _OVERVIEW_STEP ** tf.range(1.0 + overviews)
     is_first = scales == scales[0]
     is_needed = is_first | (tf.reduce_min(size) * scales * _OVERVIEW_STEP > _HUGE)
     grids = tf.math.ceil(size * scales[:, None] / _TILE)
@@ -149,6 +160,7 @@ def _look_at(
     seen_boxes: tf.Tensor,
     size: tf.Tensor,
     threshold: tf.Tensor,
+    effort: Effort,
 ) -> tuple[Candidates, Wishes]:
     """One pass over `seen_boxes`, which are of one width, stacked from the top."""
     extents = tf.cast(box_ops.sizes(seen_boxes), tf.int32)
@@ -185,7 +197,7 @@ def _look_at(
     shapes = small.shapes - tf.math.log(window.squeezes)
     small = small._replace(sizes=small.sizes / window.squeezes, shapes=shapes)
     # Less is asked of a closer look, or doubt about the size would send it closer for ever.
-    too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, _TOO_SMALL)
+    too_small = tf.where(window.margins == _CLOSE_MARGIN, _STILL_TOO_SMALL, effort.too_small)
     is_wished = (small.sizes < too_small) & (window.lengths[:, 0] == 0)
     is_wished &= box_ops.intersection(cells, window.boxes) > 0
     wanted, squeezes = _wanted_scales(small, window.scales, is_wished)

@@ -1,5 +1,6 @@
 """Training crops of cards, with everything random that the step needs."""
 
+import cv2
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
@@ -12,6 +13,8 @@ from cpn_tf.models.namecard.settings import NamecardSettings
 MAX_LINES = 64  # In one crop; any more are ignored.
 SIZE_MULTIPLE = 32
 MAX_SCALE = 3.0  # A small picture is enlarged no more.
+_LEAN = 0.04
+_FAR, _FAR_ZOOMS = 0.3, (0.55, 0.9)  # This share of crops is of a card that had so few pixels.
 
 
 def scale_for(size: Array, settings: NamecardSettings) -> Array:
@@ -34,7 +37,13 @@ def crop_card(
     is_strong = settings.augmentation == "strong"
     scale *= log_uniform(rng, 0.7, 1.25) if is_strong else 1
     focus = box_ops.centres(text.boxes[rng.integers(len(text))]) if len(text) else None
-    pixels, text = augment.crop(rng, pixels, text, scale, size, focus, stretch=is_strong)
+    # Straightening levels the rows of a card in perspective, but leaves its letters leaning.
+    lean = np.array([[1, rng.laplace(0, _LEAN)], [0, 1]]) if is_strong else None
+    pixels, text = augment.crop(rng, pixels, text, scale, size, focus, is_strong, lean)
+    if is_strong and rng.random() < _FAR:
+        zoom = rng.uniform(*_FAR_ZOOMS)
+        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(small, size)
     if settings.augmentation == "paper" or (is_strong and rng.random() < 0.1):
         pixels = augment.paper_grid(rng, pixels)
     elif is_strong:
