@@ -17,7 +17,8 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    # Colab has Python 3.13 and TensorFlow 2.20, which sets these lower bounds.
+    python_requires=">=3.13",
     packages=find_packages(include=["cpn_tf", "cpn_tf.*"]),
     package_data={"cpn_tf": ["py.typed", "sample.jpg", "configs/*", "weights/*/*"]},
     entry_points={"console_scripts": ["cpn-tf = cpn_tf.__main__:main"]},

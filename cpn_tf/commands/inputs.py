@@ -5,7 +5,6 @@ import itertools
 import mimetypes
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from cpn_tf import images
 from cpn_tf.commands import cli
@@ -15,7 +14,6 @@ from cpn_tf.errors import InputError
 from cpn_tf.images import pdf
 from cpn_tf.images.pages import Page, read_pages
 
-Result = TypeVar("Result")
 # These cannot be read. A folder's run takes them up all the same, so that it names them.
 _UNREADABLE = """.doc .docx .odt .rtf .pages .ppt .pptx .odp .xls .xlsx .ods .epub .djvu .xps .ofd
 .ps .eps .ai .psd .svg .jp2 .jxl .dcm .dng .cr2 .cr3 .nef .arw .raf .orf .rw2
@@ -35,7 +33,7 @@ def expand(entries: Sequence[str], output_dir: Path | None) -> list[str]:
     return [name for entry in entries for name in _expand(entry, output_dir)]
 
 
-def process(
+def process[Result](
     names: Sequence[str],
     work: Callable[[Page], Result],
     report: Callable[[str, Iterator[tuple[Page, Result]]], None],

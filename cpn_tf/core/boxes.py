@@ -5,11 +5,11 @@ Functions broadcast over the leading axes, and zero boxes are ordinary input.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = Any  # np.ndarray or tf.Tensor
+type Array = Any  # np.ndarray or tf.Tensor
 
 # Keeps exp() finite for an untrained network: a box grows at most 64 times.
 MAX_LOG_GROWTH = math.log(64)

@@ -4,14 +4,12 @@ import argparse
 import dataclasses
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from cpn_tf.errors import InputError
 
-T = TypeVar("T")
 
-
-def option(default: T, text: str, choices: tuple[T, ...] = (), at_least: float | None = 0) -> T:
+def option[T](default: T, text: str, choices: tuple[T, ...] = (), at_least: float | None = 0) -> T:
     """A field with its help text and the values that it may take."""
     rules = {"help": text, "choices": choices, "at_least": at_least}
     return dataclasses.field(default=default, metadata=rules)
@@ -33,7 +31,7 @@ def add_flags(to: argparse._ActionsContainer, settings: type, skip: set[str]) ->
             )
 
 
-def build(settings: type[T], values: Mapping[str, Any]) -> T:
+def build[T](settings: type[T], values: Mapping[str, Any]) -> T:
     """Makes a `settings` from flags or JSON, checking each value."""
     fields = {field.name: field for field in dataclasses.fields(settings)}  # type: ignore[arg-type]
     for name, value in values.items():

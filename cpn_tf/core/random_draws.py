@@ -1,14 +1,11 @@
 """The two random draws that NumPy's generator lacks."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
 
-
-def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:
     """Unlike `rng.choice`, takes options of any type and returns one unchanged."""
     return options[int(rng.integers(len(options)))]
 

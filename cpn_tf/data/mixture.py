@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from cpn_tf import images
 from cpn_tf.core.quads import as_quads
 from cpn_tf.labels.sample import Annotation, LabelledSet
 
-Draw: TypeAlias = Callable[[np.random.Generator], tuple[np.ndarray, Annotation]]
+type Draw = Callable[[np.random.Generator], tuple[np.ndarray, Annotation]]
 _WORTH_CACHING = 2000  # Draws from a set with more pictures rarely repeat.
 
 

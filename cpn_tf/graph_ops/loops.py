@@ -1,21 +1,19 @@
 """Tables of tensors, and graph loops whose steps return varying numbers of rows."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
 
-Table = TypeVar("Table")
 
-
-def take_rows(table: Table, indices: tf.Tensor) -> Table:
+def take_rows[Table](table: Table, indices: tf.Tensor) -> Table:
     """Rows of a table: any structure of tensors that share their first axis."""
     return tf.nest.map_structure(lambda column: tf.gather(column, indices), table)
 
 
-def concat_rows(*tables: Table) -> Table:
+def concat_rows[Table](*tables: Table) -> Table:
     return tf.nest.map_structure(lambda *columns: tf.concat(columns, axis=0), *tables)
 
 

@@ -6,7 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 from cpn_tf.errors import InputError
 from cpn_tf.images import pdf
 
-ImageInput: TypeAlias = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
+type ImageInput = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
 MAX_PIXELS = 150_000_000
 TOO_LARGE = f"the image has more than the limit of {MAX_PIXELS:,} pixels"

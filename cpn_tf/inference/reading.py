@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Transcript(NamedTuple):
 
 
 # Takes upright RGB strips, each of one line.
-Recogniser: TypeAlias = Callable[[list[np.ndarray]], Sequence[str | Transcript]]
+type Recogniser = Callable[[list[np.ndarray]], Sequence[str | Transcript]]
 
 
 class Read(NamedTuple):

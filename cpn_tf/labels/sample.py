@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import grouping
 from cpn_tf.core import quads as quad_ops
 
-Level: TypeAlias = Literal["char", "word", "line"]
+type Level = Literal["char", "word", "line"]
 LEVELS: tuple[Level, ...] = ("char", "word", "line")
 NO_GROUP = -1
 PER_BOX = ("boxes", "quads", "labels", "texts", "word_ids", "line_ids", "trust", "outlines")

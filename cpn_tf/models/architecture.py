@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -16,11 +16,10 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import LabelledSet, Level
 
-Settings = TypeVar("Settings")
-Example: TypeAlias = dict[str, np.ndarray]
-Weights: TypeAlias = dict[str, np.ndarray]
-Batch: TypeAlias = dict[str, tf.Tensor]
-Finder: TypeAlias = Callable[[Picture, tf.Tensor], Candidates]
+type Example = dict[str, np.ndarray]
+type Weights = dict[str, np.ndarray]
+type Batch = dict[str, tf.Tensor]
+type Finder = Callable[[Picture, tf.Tensor], Candidates]
 NO_CLASS = -1
 
 
@@ -43,7 +42,7 @@ class Stage:
         return name.startswith(self.layers)
 
 
-class Architecture(ABC, Generic[Settings]):
+class Architecture[Settings](ABC):
     """A Keras functional network with its training examples, losses and decoding."""
 
     name: ClassVar[str]

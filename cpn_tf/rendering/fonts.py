@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from cpn_tf.core.random_draws import pick
 from cpn_tf.errors import InputError
 
 # A book font has accents, which sets the text faces apart from the display ones.
-Kind: TypeAlias = Literal["latin", "book", "monospace", "segments", "chinese", "japanese", "korean"]
+type Kind = Literal["latin", "book", "monospace", "segments", "chinese", "japanese", "korean"]
 _SAMPLES: dict[Kind, str] = {"chinese": "中文字大", "japanese": "あソ日本", "korean": "한글"}
 SYSTEM_FOLDERS = (
     "/usr/share/fonts",
@@ -140,7 +140,9 @@ class FontLibrary:
 
     def summary(self) -> str:
         hint = " No Chinese is drawn: install a font such as Noto CJK." * (not self.has("chinese"))
-        counts = (f"{len(self._families.get(kind, ()))} {kind}" for kind in get_args(Kind))
+        counts = (
+            f"{len(self._families.get(kind, ()))} {kind}" for kind in get_args(Kind.__value__)
+        )
         return f"Font families: {', '.join(counts)}.{hint}"
 
     def icon(self, rng: np.random.Generator, size: int) -> Glyph | None:
