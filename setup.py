@@ -27,7 +27,7 @@ setup(
         "huggingface_hub>=0.24",
         "keras>=3.13",
         "matplotlib>=3.8",
-        "numpy>=2",
+        "numpy>=2.1,<2.6",  # TensorFlow 2.22 fails to import with 2.6.
         "opencv-python-headless>=4.10",
         "orjson>=3.10",
         "pillow>=11.3",

@@ -18,6 +18,7 @@ from cpn_tf.models.fast import cells, linking, losses, reading_order, search, su
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.looking import SmallPrint, Traits, look, nothing
 from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
+from cpn_tf.models.fast.search import THOROUGH
 from cpn_tf.models.fast.suppression import suppress
 from tests.helpers import written
 
@@ -126,7 +127,7 @@ def windows_seen(size, print_size=None, patch=(16, 16, 48, 48), shape=0.0):
         return candidates(np.zeros((0, 4)), []), SmallPrint(*values)
 
     picture = Picture(tf.constant(b""), tf.zeros([size[1], size[0], 3], tf.uint8))
-    find_characters(fake_look, nothing(1), NO_MARKS, picture, tf.constant(0.5))
+    find_characters(fake_look, nothing(1), NO_MARKS, picture, tf.constant(0.5), THOROUGH)
     return np.array(seen)[:, :2]
 
 

@@ -19,6 +19,7 @@ from cpn_tf.models.fast.examples import random_crop
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import FORMAT_2_LAYERS, RESIDUAL, STRIDES, build_network
+from cpn_tf.models.fast.search import THOROUGH, Effort
 from cpn_tf.models.fast.settings import FastSettings
 from cpn_tf.models.fast.targets import make_targets
 from cpn_tf.models.layers import frozen
@@ -50,7 +51,7 @@ class Fast(Architecture[FastSettings]):
         maps = Maps.of(dense(tf.cast(batch["pixels"], tf.float32), training=True))
         return compute_losses(maps, _refiners(network), batch, self.classes)
 
-    def finder(self, network: keras.Model, weights: Weights) -> Finder:
+    def finder(self, network: keras.Model, weights: Weights, effort: Effort = THOROUGH) -> Finder:
         dense = frozen(network.get_layer("dense"), weights)
         refiners = [frozen(refiner, weights) for refiner in _refiners(network)]
         # A user's own classes may hold punctuation under any name.
@@ -59,7 +60,8 @@ class Fast(Architecture[FastSettings]):
             [name == writing_systems.SYMBOL or not is_ours for name in self.classes]
         )
         look = functools.partial(looking.look, dense, refiners)
-        return functools.partial(find_characters, look, looking.nothing(len(self.classes)), marks)
+        nothing = looking.nothing(len(self.classes))
+        return functools.partial(find_characters, look, nothing, marks, effort=effort)
 
     def describe(self, found: Candidates) -> dict[str, tf.Tensor]:
         return {"quads": found.extras.quads, **reading_order.number(found)}

@@ -37,7 +37,7 @@ def find_characters(
     marks: tf.Tensor,
     picture: Picture,
     threshold: tf.Tensor,
-    effort: search.Effort = search.THOROUGH,
+    effort: search.Effort,
 ) -> Candidates:
     """`nothing` is a result of `look` with no rows; `marks` says which classes are punctuation."""
     # The threshold must steer neither the search nor the scores.

@@ -18,6 +18,7 @@ from cpn_tf.graph_ops.picture import swapped
 from cpn_tf.labels.sample import LabelledSet
 from cpn_tf.models import catalogue
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
+from cpn_tf.models.fast.architecture import Fast
 from cpn_tf.models.fast.search import GLANCE
 from cpn_tf.models.layers import frozen, named_weights
 from cpn_tf.models.namecard import anchors, examples, finding, losses, regions
@@ -144,8 +145,8 @@ class Namecard(Architecture[NamecardSettings]):
     def prepare_finder(self) -> None:
         if self.settings.straighten:
             model = TrainedModel.load(catalogue.locate(catalogue.SCOUT))
-            finder = model.architecture.finder
-            self._scout = functools.partial(finder, model.network(), model.weights)
+            finder = Fast(model.architecture.settings, model.architecture.classes).finder
+            self._scout = functools.partial(finder, model.network(), model.weights, GLANCE)
 
     def finder(self, network: keras.Model, weights: Weights) -> Finder:
         settings, pool = self.settings, network.get_layer("roi_pooling")
@@ -170,8 +171,7 @@ class Namecard(Architecture[NamecardSettings]):
 
         if not settings.straighten:
             return functools.partial(finding.on_whole_picture, lines_in, settings)
-        scout = functools.partial(self._scout(), effort=GLANCE)
-        return functools.partial(finding.on_each_card, scout, lines_in, settings)
+        return functools.partial(finding.on_each_card, self._scout(), lines_in, settings)
 
     def describe(self, found: Candidates) -> dict[str, tf.Tensor]:
         return {"quads": found.extras} if self.settings.straighten else super().describe(found)
