@@ -7,7 +7,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 import cpn_tf
-from cpn_tf import InputError
+from cpn_tf import InputError, images
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.data import augment
@@ -186,6 +186,19 @@ def test_the_shipped_model_finds_and_classes_lines(cards):
     assert scores["iou"]["0.5"]["mean"]["ap"] > 0.85
     for size in (1, 1), (600, 1000), (4000, 3):
         assert len(detector.detect(np.full((*size, 3), 255, np.uint8))) == 0
+
+
+@pytest.mark.parametrize("degrees", [25, 90, 200])
+def test_the_shipped_model_finds_the_lines_of_a_small_turned_card(degrees, cards):
+    sample = read_set_at(cards, "line").samples[0]
+    pixels, radians = images.read_rgb(sample.image), np.radians(degrees)
+    turn = np.array([[np.cos(radians), -np.sin(radians)], [np.sin(radians), np.cos(radians)]])
+    shift = np.array([700, 600]) - turn @ pixels.shape[1::-1] / 2
+    found = cpn_tf.load("namecard").detect(augment.window(pixels, turn, shift, (1600, 1200)))
+    true = sample.annotation.transformed(turn, shift).quads
+    # Corner by corner, so a quad must also start where its line does.
+    misses = quad_ops.lengths(true[:, None] - found.quads).max(axis=-1).min(axis=1)
+    assert np.mean(misses < quad_ops.sizes(true).min(axis=1)) > 0.75
 
 
 def test_patches_undo_the_turn_and_the_perspective_of_two_cards():
