@@ -63,7 +63,8 @@ def _joined(
 ) -> tf.Tensor:
     """A name that each character shares with its line, and with the like lines near that."""
     i, j = neighbours.pairs_near(centres, _REACH * sides, centres)
-    is_alike = quad_ops.dot(tf.gather(directions, i), tf.gather(directions, j)) > _ALIKE
+    # A line of digits may be taken for upside down, and is then outvoted.
+    is_alike = tf.abs(quad_ops.dot(tf.gather(directions, i), tf.gather(directions, j))) > _ALIKE
     i, j = (tf.gather(lines, tf.boolean_mask(each, is_alike)) for each in (i, j))
     i, j, own = tf.concat([i, j], 0), tf.concat([j, i], 0), tf.range(tf.size(lines))
 
