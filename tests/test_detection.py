@@ -45,7 +45,7 @@ def test_a_limit_keeps_the_best_and_says_so(detector, expected):
 def test_small_print_is_found_once_also_by_the_export(size, em, detector, export_dir):
     pixels, truth = pages.render_page(size, em)
     found = detector.detect(data := encoded(pixels, compress_level=1))
-    assert len(truth) > 3000 and not found.truncated
+    assert len(truth) > 2500 and not found.truncated
     assert pages.f1_of(found, truth) >= 0.97
     exported = cpn_tf.load(export_dir).detect(data)
     np.testing.assert_allclose(

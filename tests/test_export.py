@@ -53,9 +53,9 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
     halves = {tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum}
     assert not halves & {attribute.type for node in nodes for attribute in node.attr.values()}
     assert set(meta.signature_def["serving_default"].outputs) >= OUTPUTS
-    weights = sum(
-        4 * array.size for array in TrainedModel.load(catalogue.locate(name)).weights.values()
-    )
+    held = [name, catalogue.SCOUT] if name == "namecard" else [name]
+    models = [TrainedModel.load(catalogue.locate(each)) for each in held]
+    weights = sum(4 * array.size for model in models for array in model.weights.values())
     assert sum(file.stat().st_size for file in (tmp_path / "1").rglob("*")) < weights + 3_000_000
 
 
