@@ -201,16 +201,28 @@ def test_the_shipped_model_finds_the_lines_of_a_small_turned_card(degrees, cards
     assert np.mean(misses < quad_ops.sizes(true).min(axis=1)) > 0.75
 
 
-def test_patches_undo_the_turn_and_the_perspective_of_two_cards():
-    grid = np.mgrid[-150:151:15, -60:61:30].T.reshape(-1, 2).astype(np.float32)
-    directions = np.float32([[0.6, 0.8], [-1, 0]])
-    true = Frame(np.float32([[300, 300], [1100, 400]]), directions, np.float32([6e-4, 0]))
-    squares = box_ops.from_centres(grid, np.float32(12))
-    quads = np.concatenate([take_rows(true, card).quads(squares) for card in (0, 1)])
-    lines, count = np.arange(len(quads), dtype=np.int32) // 21, len(quads)
+def patches_of(quads, line_length):
+    lines, count = np.arange(len(quads), dtype=np.int32) // line_length, len(quads)
     extras = Membership(quads, lines, lines, np.zeros(count), np.zeros((count, 2)))
     found = Candidates(quad_ops.bounds(quads), np.ones(count, np.float32), lines, extras)
-    patches = find_patches(tf.nest.map_structure(tf.constant, found))
-    assert patches.owners.numpy().tolist() == [0] * len(grid) + [1] * len(grid)
+    return find_patches(tf.nest.map_structure(tf.constant, found))
+
+
+GRID = np.mgrid[-150:151:15, -60:61:30].T.reshape(-1, 2).astype(np.float32)  # Five lines of 21.
+SQUARES = box_ops.from_centres(GRID, np.float32(12))
+
+
+def test_patches_undo_the_turn_and_the_perspective_of_two_cards():
+    directions = np.float32([[0.6, 0.8], [-1, 0]])
+    true = Frame(np.float32([[300, 300], [1100, 400]]), directions, np.float32([6e-4, 0]))
+    patches = patches_of(np.concatenate([take_rows(true, n).quads(SQUARES) for n in (0, 1)]), 21)
+    assert patches.owners.numpy().tolist() == [0] * len(GRID) + [1] * len(GRID)
     flat = take_rows(patches.frames, patches.owners).from_picture(patches.centres).numpy()
     assert np.ptp(flat[:, 1].reshape(-1, 21), axis=1).max() < 1  # Of 11 if it were only turned.
+
+
+@pytest.mark.parametrize(("lines", "rightward"), [(1, [1]), (5, [1, -1])])
+def test_an_upside_down_line_follows_its_card_but_a_card_beside_it_does_not(lines, rightward):
+    upside_down = np.roll(box_ops.corners(SQUARES[: 21 * lines]), 2, axis=1) + np.float32([0, 160])
+    patches = patches_of(np.concatenate([box_ops.corners(SQUARES), upside_down]), 21)
+    np.testing.assert_allclose(patches.frames.direction[:, 0], rightward, atol=1e-3)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 import keras
 import numpy as np
@@ -145,7 +145,7 @@ class Namecard(Architecture[NamecardSettings]):
     def prepare_finder(self) -> None:
         if self.settings.straighten:
             model = TrainedModel.load(catalogue.locate(catalogue.SCOUT))
-            finder = Fast(model.architecture.settings, model.architecture.classes).finder
+            finder = cast(Fast, model.architecture).finder
             self._scout = functools.partial(finder, model.network(), model.weights, GLANCE)
 
     def finder(self, network: keras.Model, weights: Weights) -> Finder:

@@ -15,6 +15,7 @@ from cpn_tf.graph_ops.neighbours import pooled
 
 _MOST_CHARACTERS = 2000  # The best, which bounds the time on a page.
 _REACH, _ALIKE = 7.0, math.cos(math.radians(10))  # Characters join within this many sizes.
+_OUTVOTED = 40  # Fewer characters than this follow their neighbours, if those run the other way.
 _MARGIN = 2.5  # Around a patch's characters, in their typical size.
 _LEVEL = 0.006  # A patch whose lines all slope less is upright.
 # The fit is drawn toward the characters' own direction, and toward parallel lines, by this much.
@@ -63,18 +64,28 @@ def _joined(
 ) -> tf.Tensor:
     """A name that each character shares with its line, and with the like lines near that."""
     i, j = neighbours.pairs_near(centres, _REACH * sides, centres)
-    # A line of digits may be taken for upside down, and is then outvoted.
-    is_alike = tf.abs(quad_ops.dot(tf.gather(directions, i), tf.gather(directions, j))) > _ALIKE
-    i, j = (tf.gather(lines, tf.boolean_mask(each, is_alike)) for each in (i, j))
-    i, j, own = tf.concat([i, j], 0), tf.concat([j, i], 0), tf.range(tf.size(lines))
+    agreements = quad_ops.dot(tf.gather(directions, i), tf.gather(directions, j))
+    i, j = tf.gather(lines, i), tf.gather(lines, j)
+    count, is_alike = tf.size(lines), agreements > _ALIKE
+    names = _connected(i[is_alike], j[is_alike], count)
+    # A line of digits may be taken for upside down, and is then outvoted. A whole card is not.
+    sizes = tf.gather(_total(tf.ones_like(lines), tf.gather(names, lines), count), names)
+    is_alike |= (agreements < -_ALIKE) & (
+        tf.minimum(tf.gather(sizes, i), tf.gather(sizes, j)) < _OUTVOTED
+    )
+    return tf.gather(_connected(i[is_alike], j[is_alike], count), lines)
+
+
+def _connected(i: tf.Tensor, j: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """For each of `count` things, the lowest that the pairs `(i, j)` lead to."""
+    i, j, own = tf.concat([i, j], 0), tf.concat([j, i], 0), tf.range(count)
 
     def spread(names: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        lowest = tf.math.unsorted_segment_min(tf.gather(names, j), i, tf.size(own))
+        lowest = tf.math.unsorted_segment_min(tf.gather(names, j), i, count)
         lowest = tf.gather(names, tf.minimum(names, lowest))
         return lowest, tf.reduce_any(lowest != names)
 
-    names = tf.while_loop(lambda _, changed: changed, spread, (own, tf.constant(True)))[0]
-    return tf.gather(names, lines)
+    return tf.while_loop(lambda _, changed: changed, spread, (own, tf.constant(True)))[0]
 
 
 def _fitted(
