@@ -128,6 +128,17 @@ def test_held_out_and_test_pictures_are_not_trained_on(scenes, tmp_path, capsys)
     assert {each.image.parts[-3] for each in plan.validation} == {"valid"}
 
 
+def test_a_list_of_classes_may_omit_other_only_as_a_script(cards, tmp_path):
+    labels = shutil.copytree(cards, tmp_path / "set") / "labels.jsonl"
+    text = labels.read_text("utf-8").replace('"number"', '"other"')
+    labels.write_text(text, "utf-8")
+    plan = prepare("published", labels.parent, "--classes=chinese,english")[0]
+    assert plan.architecture.classes == ("chinese", "english")
+    labels.write_text(text.replace('"english"', '"name"'), "utf-8")
+    with pytest.raises(InputError, match="has the class 'other'; --classes lacks it"):
+        prepare("published", labels.parent, "--classes=chinese,name")
+
+
 @pytest.mark.parametrize("name", ["cpn-fast", "cpn-eng", "cpn-chs", "namecard"])
 def test_fine_tuning_takes_the_users_classes_and_keeps_what_is_known(name, cards, tmp_path):
     data = shutil.copytree(cards, tmp_path / "set")
