@@ -1,6 +1,7 @@
 """What all commands share: flag files, one-line errors and a quiet start."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -92,4 +93,5 @@ def run(main: Callable[[], int | None]) -> NoReturn:
         status = 1
     except KeyboardInterrupt:
         status = 130
+    gc.freeze()  # Or Python spends a second of its exit on collecting TensorFlow's objects.
     sys.exit(status)

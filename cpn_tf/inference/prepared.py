@@ -8,6 +8,16 @@ import tensorflow as tf
 from tensorflow.python.grappler import tf_optimizer
 
 
+def optimising_once() -> tf.compat.v1.ConfigProto:
+    """Without the passes that take a third of Grappler's time and gain our graphs nothing."""
+    config = tf.compat.v1.ConfigProto()
+    passes = config.graph_options.rewrite_options
+    passes.meta_optimizer_iterations, passes.memory_optimization = passes.ONE, passes.NO_MEM_OPT
+    if not tf.config.get_visible_devices("GPU"):
+        passes.layout_optimizer = passes.OFF
+    return config
+
+
 def prepare(function: Any, description: Mapping[str, Any]) -> bytes:
     """A concrete function after Grappler. It suits only this TensorFlow and this hardware."""
     inputs = [tensor.name for tensor in function.inputs]
@@ -19,7 +29,7 @@ def prepare(function: Any, description: Mapping[str, Any]) -> bytes:
             node.device = "/device:CPU:0"
     # Grappler keeps the nodes in this collection.
     meta_graph.collection_def["train_op"].node_list.value.extend([*inputs, *outputs.values()])
-    graph = tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph, verbose=False)
+    graph = tf_optimizer.OptimizeGraph(optimising_once(), meta_graph, verbose=False)
     for node in graph.node:
         node.ClearField("experimental_debug_info")
     header = json.dumps({"inputs": inputs, "outputs": outputs, "description": description})

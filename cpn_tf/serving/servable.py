@@ -8,6 +8,7 @@ import tensorflow as tf
 from google.protobuf.json_format import MessageToDict
 
 from cpn_tf.inference.messages import cause_of
+from cpn_tf.inference.prepared import optimising_once
 from cpn_tf.serving.status import ServingError
 
 _HTTP_STATUS = {
@@ -27,7 +28,8 @@ class Servable:
 
     def __init__(self, folder: Path, timeout_ms: int = 0) -> None:
         self.version = int(folder.name)
-        config = tf.compat.v1.ConfigProto(operation_timeout_in_ms=timeout_ms)
+        config = optimising_once()
+        config.operation_timeout_in_ms = timeout_ms
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
