@@ -7,7 +7,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = cli.parser("render", __doc__)
     parser.add_argument("--output_dir", required=True, help="a new folder for the set")
     parser.add_argument(
-        "--kind", default="scenes", choices=["scenes", "cutouts", "cards", "fake_cards"]
+        "--kind", default="scenes", choices=["scenes", "rarities", "cutouts", "cards", "fake_cards"]
     )
     parser.add_argument("--count", type=cli.positive_int, default=1000, help="default: 1000")
     parser.add_argument("--seed", type=int, default=0)

@@ -76,7 +76,7 @@ def test_a_glyph_cut_by_the_edge_is_dont_care():
     assert (len(canvas.annotation()), len(canvas.annotation().ignored)) == (1, 1)
 
 
-@pytest.mark.parametrize("kind", ["scenes", "cutouts", "cards", "fake_cards"])
+@pytest.mark.parametrize("kind", ["scenes", "rarities", "cutouts", "cards", "fake_cards"])
 def test_a_seed_and_an_index_give_one_picture(kind):
     renderer = Renderer(kind, seed=3)
     (pixels, labels), (other, _), (again, same) = map(renderer.render, (4, 5, 4))

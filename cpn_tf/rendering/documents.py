@@ -14,7 +14,7 @@ from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 SIDE = 384
 _MAX_GLYPHS = 220  # In one paragraph; drawing time follows the glyph count.
-_LONE_SIGNS = "-----+*/=%?xX0O1I–—"
+LONE_SIGNS = "-----+*/=%?xX0O1I–—"
 
 
 def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds) -> Canvas:
@@ -33,7 +33,7 @@ def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backg
             break
         if rng.random() < 0.12:
             canvas.pixels[max(0, int(top) - 4) :] = paper = surfaces.colour(rng)
-        band = _Band(rng, canvas, fonts, paper, body * pick(rng, [1, 1, 1, 0.8, 1.6]), top)
+        band = Band(rng, canvas, fonts, paper, body * pick(rng, [1, 1, 1, 0.8, 1.6]), top)
         if rng.random() < 0.06:
             window, _ = canvas.window(np.array([rng.uniform(0, 200), top, SIDE, top + 60]))
             if window.size:
@@ -62,7 +62,7 @@ def _show_through(
         canvas.stamp(mask, translation(*rng.uniform(-20, 0.7 * SIDE, 2)), faint)
 
 
-class _Band:
+class Band:
     """Text in one style. Each public method draws a kind of band, and returns its bottom."""
 
     def __init__(
@@ -73,10 +73,11 @@ class _Band:
         paper: np.ndarray,
         size: float,
         top: float,
+        language: Kind | None = None,
     ) -> None:
         self.rng, self.canvas, self.fonts = rng, canvas, fonts
         self.size, self.top = round(size) if size > 11 else size, int(top)
-        self.language = fonts.language(rng, chinese_share=0.22)
+        self.language = language or fonts.language(rng, chinese_share=0.22)
         faces: list[Kind] = ["latin", "book", "book", "book", "monospace"]
         face = pick(rng, faces) if self.language == "latin" else self.language
         self.style = TextStyle(
@@ -87,7 +88,7 @@ class _Band:
         )
         colour = surfaces.contrasting(rng, paper, rng.uniform(70, 200))
         if rng.random() < 0.1 and size > 11:  # Pale.
-            colour = paper + (colour - paper) * rng.uniform(24, 70) / np.abs(colour - paper).max()
+            colour = paper + (colour - paper) * rng.uniform(24, 70) / np.abs(colour - paper).mean()
         self.ink = Ink(colour)
 
     def paragraph(self) -> float:
@@ -213,7 +214,7 @@ class _Band:
 
     def _cell(self) -> str:
         rng = self.rng
-        lone = pick(rng, [phrases.fill(rng, "#"), pick(rng, _LONE_SIGNS)])
+        lone = pick(rng, [phrases.fill(rng, "#"), pick(rng, LONE_SIGNS)])
         return pick(rng, [lone, lone, phrases.number(rng), self._phrase(2 * self.size)])
 
     def _phrase(self, width: float) -> str:

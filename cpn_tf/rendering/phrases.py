@@ -81,16 +81,22 @@ def chinese_word(rng: np.random.Generator, length: int) -> str:
     )
 
 
-def english_line(rng: np.random.Generator, length: int, capitals: float = 0.4) -> str:
+def with_few_strokes(rng: np.random.Generator, line: str) -> str:
+    return "".join(pick(rng, [each, each, pick(rng, _FEW_STROKES)]) for each in line)
+
+
+def english_line(
+    rng: np.random.Generator, length: int, capitals: float = 0.4, raised: float = 0.08
+) -> str:
     """About `length` characters of words, numbers and punctuation."""
     case = str.upper if rng.random() < capitals else pick(rng, [str.capitalize, str.lower])
     words: list[str] = []
-    accents, raised = rng.random() < 0.08, rng.random() < 0.08
+    accents, has_raised = rng.random() < 0.08, rng.random() < raised
     while sum(len(word) + 1 for word in words) < length:
         word = number(rng) if rng.random() < 0.12 else case(english_word(rng))
         if accents:
             word = case("".join(pick(rng, c * 12 + _ACCENTED.get(c, "")) for c in word.lower()))
-        if raised and rng.random() < 0.5:
+        if has_raised and rng.random() < 0.5:
             small = pick(rng, [SUPERSCRIPT, SUPERSCRIPT, SUBSCRIPT]) + fill(
                 rng, pick(rng, ["#", "#", "##"])
             )

@@ -44,7 +44,7 @@ def render_cutout(rng: np.random.Generator, fonts: FontLibrary, _: Backgrounds) 
     text = phrases.line_in(rng, language, length, capitals=0.6)
     text = phrases.fill(rng, "#" * length) if rng.random() < 0.3 else text
     font = fonts.choose(rng, pick(rng, ["book", "latin"]) if language == "latin" else language)
-    size = log_uniform(rng, 11, 48 if length > 3 else 130)
+    size = log_uniform(rng, *((11, 48) if length > 3 else pick(rng, [(11, 130), (60, 170)])))
     block = typeset([text[:length]], TextStyle(font, size)) or typeset(["0"], TextStyle(font, size))
     assert block
     margins = (rng.uniform(0, 0.2, (2, 2)) * size * (rng.random() < 0.5)).astype(int) - 1

@@ -17,11 +17,13 @@ from cpn_tf.labels import native
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.rendering.cards import render_card, render_fake_card
 from cpn_tf.rendering.fonts import FontLibrary
+from cpn_tf.rendering.rarities import render_rarities
 from cpn_tf.rendering.scenes import render_cutout, render_scene
 from cpn_tf.rendering.surfaces import Backgrounds
 
 KINDS = {
     "scenes": render_scene,
+    "rarities": render_rarities,
     "cutouts": render_cutout,
     "cards": render_card,
     "fake_cards": render_fake_card,

@@ -25,7 +25,7 @@ def put_up(
     is_oblique = size > 14 and rng.random() < (0.07 if language == "latin" else 0.3)
     room = canvas.size[0] * (1 + is_oblique / 2)
     if size > 18 and rng.random() < 0.15:
-        block = _display(rng, fonts, size, room)
+        block = display(rng, fonts, size, room)
     else:
         block = _lettering(rng, fonts, size, room, language)
     if not block:
@@ -99,9 +99,7 @@ def _lettering(
     return block
 
 
-def _display(
-    rng: np.random.Generator, fonts: FontLibrary, size: float, room: float
-) -> Block | None:
+def display(rng: np.random.Generator, fonts: FontLibrary, size: float, room: float) -> Block | None:
     """Seven-segment digits, or a dot-matrix printer's or a lamp board's letters."""
     length, rows = int(np.clip(room / size * rng.uniform(0.5, 1.3), 2, 14)), rng.integers(1, 3)
     if fonts.has("segments") and rng.random() < 0.45:
