@@ -131,6 +131,23 @@ def rule(rng: np.random.Generator, length: int, size: float) -> np.ndarray:
     return np.vstack([mask, 0 * mask, 0 * mask, mask]) if rng.random() < 0.12 else mask
 
 
+def rays(rng: np.random.Generator, width: int, height: int) -> np.ndarray:
+    """A sunburst or, from a far centre, stripes."""
+    reach = max(width, height) * pick(rng, [0.5, 1, 8])
+    x, y = (np.arange(side) - side / 2 + rng.normal(0, reach) for side in (width, height))
+    count = max(5.0, reach / rng.uniform(1.5, 8))
+    waves = np.sin(np.arctan2(y[:, None], x) * count) * rng.uniform(0.5, 3)
+    return (255 * waves.clip(0, 1)).astype(np.uint8)
+
+
+def border(rng: np.random.Generator, motif: np.ndarray, width: int, height: int) -> np.ndarray:
+    """A frame of one square ornament, repeated."""
+    motif = np.pad(motif, (0, int(rng.integers(0, 1 + len(motif) // 3))))
+    counts = np.maximum(2, np.array([height, width]) // len(motif))
+    ring = 1 - np.pad(np.ones(counts - 2, np.uint8), 1)
+    return cv2.resize(np.kron(ring, motif), (width, height))
+
+
 def tint(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
     """A pale shade as a printer or a fax makes it, of dots."""
     shade = cv2.resize(rng.uniform(0, rng.uniform(15, 70), (2, 4)).astype(np.uint8), size)

@@ -24,7 +24,7 @@ def put_up(
     language = fonts.language(rng, _CHINESE_SHARE)
     is_oblique = size > 14 and rng.random() < (0.07 if language == "latin" else 0.3)
     room = canvas.size[0] * (1 + is_oblique / 2)
-    if size > 18 and rng.random() < 0.15:
+    if 18 < size < 100 and rng.random() < 0.12:
         block = display(rng, fonts, size, room)
     else:
         block = _lettering(rng, fonts, size, room, language)
@@ -45,8 +45,9 @@ def put_up(
 
     mean, deviation = (value.ravel() for value in cv2.meanStdDev(under))
     if rng.random() < 0.3 + deviation.mean() / (70 if size > 20 else 35):
-        mean, deviation = surfaces.colour(rng), np.zeros(3)
-        _panel(rng, canvas, block, margin, matrix, mean)
+        mean, pattern = surfaces.colour(rng), rng.uniform(-80, 80) * (rng.random() < 0.12)
+        _panel(rng, canvas, fonts, block, margin, matrix, mean, pattern)
+        mean, deviation = mean + pattern / 3, np.full(3, abs(pattern))
     ink = _ink(rng, grounds, mean, float(deviation.mean()), size)
     canvas.write(block, matrix, ink)
 
@@ -63,6 +64,7 @@ def _lettering(
     chinese = language != "latin"  # Or a script that is set as Chinese is.
     vertical = rng.random() < (0.35 if chinese else 0.06)
     stretch = float(np.exp(rng.normal(0, 0.2) if chinese else rng.normal(-0.1, 0.25)))
+    stretch *= rng.uniform(1.2, 1.7) if rng.random() < 0.06 else 1
     fitting = room / size * (1 if chinese or vertical else 1.8 / stretch)
     length = int(np.clip(fitting * rng.uniform(0.4, 1), 2, 10 if chinese else 24))
     count = int(rng.integers(1, 2 + min(3, int(room / size / 3)) + (size < 9) * 4))
@@ -83,6 +85,7 @@ def _lettering(
         vertical=vertical,
         space=log_uniform(rng, 0.15, 0.42),
         arch=rng.normal(0, 0.1) * (rng.random() < 0.08),
+        rule=rng.uniform(-0.3, -0.08) if rng.random() < 0.04 else None,
         kerning=rng.uniform(0, 0.11),
         wobble=tuple(rng.exponential(pick(rng, [0, 0, 0, 0, 0.02, 0.04]), 11)),
     )
@@ -136,11 +139,14 @@ def _view(rng: np.random.Generator, size: np.ndarray, is_oblique: bool) -> np.nd
 def _panel(
     rng: np.random.Generator,
     canvas: Canvas,
+    fonts: FontLibrary,
     block: Block,
     margin: np.ndarray,
     matrix: np.ndarray,
     colour: np.ndarray,
+    pattern: float,
 ) -> None:
+    """`pattern` is how much lighter its rays or stripes are; 0 for none."""
     is_round = len(block.characters) < 4 and rng.random() < 0.4
     margin = margin + is_round * 0.15 * np.array(block.size)
     width, height = (block.size + 2 * margin).astype(int).tolist()
@@ -149,7 +155,15 @@ def _panel(
     opacity = 0.75 if rng.random() < 0.2 else 1  # The wall may show through.
     paint = Ink(surfaces.shaded(rng, colour, rng.uniform(0, 16)))
     canvas.stamp((mask * opacity).astype(np.uint8), matrix, paint)
-    if rng.random() < 0.35 + is_round / 3:
+    if pattern:
+        rays = np.minimum(lookalikes.rays(rng, width, height), mask)
+        canvas.stamp(rays, matrix, Ink(colour + rng.normal(0, 10, 3) + pattern))
+    if margin.min() > 7 and not is_round and rng.random() < 0.15:
+        side = int(rng.uniform(4, min(20, 0.75 * margin.min())))
+        motif = pick(rng, [lookalikes.bullet(rng, side), lookalikes.logo(rng, fonts, side)])
+        frame = lookalikes.border(rng, motif, width, height)
+        canvas.stamp(frame, matrix, Ink(surfaces.contrasting(rng, colour, 60)))
+    elif rng.random() < 0.35 + is_round / 3:
         frame = lookalikes.rim(mask, int(rng.integers(1, 2 + margin.min() // 2)))
         canvas.stamp(frame, matrix, Ink(surfaces.colour(rng)))
     if margin[0] > 10 and not is_round and rng.random() < 0.3:
@@ -174,7 +188,7 @@ def _ink(
         return ink
     if 0.92 < finish <= 0.96:  # A watermark.
         pale = np.full(3, 255.0 if ground.mean() < 150 else 0.0)
-        return Ink(pale, wear=np.full((2, 2), min(1, rng.uniform(0.2, 0.5) + noise / 100)))
+        return Ink(pale, wear=np.full((2, 2), min(1.0, rng.uniform(0.2, 0.5) + noise / 100)))
     if finish > 0.96:  # Told from the ground mostly by its hue.
         return Ink(
             ground

@@ -84,7 +84,7 @@ def typeset(lines: list[str], style: TextStyle) -> Block | None:
     corners = np.rint(origins).astype(int)
     corners -= (origin := corners.min(axis=0) - 1)  # A clear border, for resampling.
     height, width = (corners[:, ::-1] + [item.mask.shape for item in glyphs]).max(axis=0) + 1
-    height += em // 4 * bool(rules)
+    height += em // 2 * bool(rules)
     mask = np.zeros((height, width), np.uint8)
     for drawn, (x, y) in zip(glyphs, corners.tolist(), strict=True):
         window = mask[y : y + drawn.mask.shape[0], x : x + drawn.mask.shape[1]]

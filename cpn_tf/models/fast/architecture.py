@@ -15,7 +15,7 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
 from cpn_tf.models.fast import looking, reading_order
 from cpn_tf.models.fast.cells import Maps
-from cpn_tf.models.fast.examples import random_crop
+from cpn_tf.models.fast.examples import random_crop, visible
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import FORMAT_2_LAYERS, RESIDUAL, STRIDES, build_network
@@ -42,8 +42,9 @@ class Fast(Architecture[FastSettings]):
     def make_examples(self, data: Mixture, rng: np.random.Generator) -> Example:
         side = math.ceil(self.settings.crop_size / STRIDES[-1]) * STRIDES[-1]
         pixels, text = random_crop(rng, data.choose_set(rng), side, self.settings.turned)
-        example = make_targets(text, self.class_indices(text.labels), side)
-        example["pixels"] = augment.recolour(rng, pixels)
+        pixels = augment.recolour(rng, pixels)
+        text = visible(pixels, text)
+        example = make_targets(text, self.class_indices(text.labels), side) | {"pixels": pixels}
         return {name: array[None] for name, array in example.items()}
 
     def losses(self, network: keras.Model, batch: Batch, stage: Stage) -> dict[str, Loss]:

@@ -1,5 +1,6 @@
 """Training crops, at the scales and angles that detection meets."""
 
+import cv2
 import numpy as np
 
 from cpn_tf.core import boxes as box_ops
@@ -24,6 +25,8 @@ _WHOLE_ZOOMS, _TEXT_ZOOMS, _ANY_ZOOMS = (0.65, 1.3), (0.6, 1.5), (0.5, 3.0)
 _CLOSER_SIDES, _FAR_SIDES, _FAR_TILE = (9.0, 24.0), (1.0, 4.0), 64
 _FAR_TEXT_SIDES = (2.0, 7.0)
 _HUGE_SHARES = (0.15, 0.75)  # Of the crop's side.
+_CLOSE_UPS, _CLOSE_UP_ZOOM = 0.2, 3.0  # The share of crops, of text that this zoom can make huge.
+_LEAST_DEVIATION = 4.0  # Of the pixels in and around a character that can be seen.
 
 
 def random_crop(
@@ -68,9 +71,27 @@ def random_crop(
         corner = (focus - _FAR_TILE / scale / 2).clip(0, np.maximum(0, size - _FAR_TILE / scale))
         tile = int(np.clip(size.min() * scale, _FAR_TILE / 2, _FAR_TILE))
         return augment.wallpaper(pixels, text, corner, scale, tile, side)
+    close_up = log_uniform(rng, *_HUGE_SHARES) * side / length
+    if close_up < _CLOSE_UP_ZOOM and rng.random() < _CLOSE_UPS:
+        return crop(close_up, focus)
     scale = first * log_uniform(rng, *(_WHOLE_ZOOMS if is_whole else _TEXT_ZOOMS))
     if length * scale < _CLOSER_SIDES[0] and rng.random() < _ENLARGED[int(is_whole)]:
         return crop(log_uniform(rng, *_CLOSER_SIDES) / length, focus, length)
     if length * scale > _HUGE_SHARES[1] * side:
-        return crop(log_uniform(rng, *_HUGE_SHARES) * side / length, focus)
+        return crop(close_up, focus)
     return crop(scale, None if is_whole else focus, length)
+
+
+def visible(pixels: np.ndarray, text: Annotation) -> Annotation:
+    """Without the characters that are hidden or have faded, which teach seeing text in nothing."""
+    if not len(text):
+        return text
+    around = box_ops.clip(text.boxes + np.array([-1, -1, 2, 2]), pixels.shape[1::-1])
+    x1, y1, x2, y2 = around.astype(int).T
+    areas = ((x2 - x1) * (y2 - y1))[:, None]
+    mean, square = (
+        (sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]) / areas.clip(1)
+        for sums in cv2.integral2(pixels)
+    )
+    is_flat = (square - mean**2).max(axis=1) < _LEAST_DEVIATION**2
+    return text.ignoring(is_flat & (box_ops.areas(around) >= box_ops.areas(text.boxes)))

@@ -21,6 +21,7 @@ _SQUARE_DETAIL = 0.9  # Chinese needs more pixels than a letter does, and both o
 _MARK_SHARE = 0.4  # Of the size of its text, that a punctuation mark is taken to have.
 _THIN = 2.5  # A model draws a character this many times longer than wide too loosely to learn from.
 _LONE_WEIGHT = 2.0  # Lone characters are few, and no line will lift their scores.
+_LARGE, _LARGE_WEIGHT = 32.0, 2.0  # So are large ones; the weight rises with the size from here.
 _MIN_VISIBLE = 0.75
 _HOLDS = 1.5  # An ignored region this many strides thick could hold a character of that level.
 _PIECES = 8  # A tilted region is ignored as this many upright boxes.
@@ -59,6 +60,7 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
     cells = np.concatenate([each[each >= 0] for each in owners.values()])
     is_thin = (sizes.max(axis=1) > _THIN * sizes.min(axis=1)) | (text.labels == SYMBOL)
     emphasis = np.where((joins[shown[usable]] == 0).all(axis=1), _LONE_WEIGHT, 1)
+    emphasis = emphasis * np.clip(sizes[usable].max(axis=1) / _LARGE, 1, _LARGE_WEIGHT)
     characters = {
         "boxes": clipped[usable],
         "shapes": cell_ops.encode_shapes(text.quads[usable], text.boxes[usable]),
