@@ -65,7 +65,8 @@ class Glyph:
 def _face(font: Font, size: int) -> ImageFont.FreeTypeFont:
     if font.path is None:
         return ImageFont.load_default(size)  # type: ignore[return-value]
-    return ImageFont.truetype(font.path, size, font.index, layout_engine=ImageFont.Layout.BASIC)
+    # Not `truetype`, which answers any failure by searching the system for a font of that name.
+    return ImageFont.FreeTypeFont(font.path, size, font.index, layout_engine=ImageFont.Layout.BASIC)
 
 
 def _rasterise(font: Font, size: int, character: str) -> tuple[np.ndarray, tuple[int, int]]:
