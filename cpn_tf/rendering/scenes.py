@@ -7,7 +7,7 @@ from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import clutter, lookalikes, phrases, signs, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, blend, translation
 from cpn_tf.rendering.documents import SIDE, render_document
-from cpn_tf.rendering.fonts import FontLibrary
+from cpn_tf.rendering.fonts import Font, FontLibrary
 from cpn_tf.rendering.seals import stamp_seal
 from cpn_tf.rendering.surfaces import Backgrounds
 from cpn_tf.rendering.typesetting import TextStyle, typeset
@@ -45,7 +45,8 @@ def render_cutout(rng: np.random.Generator, fonts: FontLibrary, _: Backgrounds) 
     text = phrases.fill(rng, "#" * length) if rng.random() < 0.3 else text
     font = fonts.choose(rng, pick(rng, ["book", "latin"]) if language == "latin" else language)
     size = log_uniform(rng, *((11, 48) if length > 3 else pick(rng, [(11, 130), (60, 170)])))
-    block = typeset([text[:length]], TextStyle(font, size)) or typeset(["0"], TextStyle(font, size))
+    block = typeset([text[:length]], TextStyle(font, size))
+    block = block or typeset(["0"], TextStyle(Font(None), size))  # The font may lack them all.
     assert block
     margins = (rng.uniform(0, 0.2, (2, 2)) * size * (rng.random() < 0.5)).astype(int) - 1
     paper = surfaces.colour(rng)
