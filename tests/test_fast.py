@@ -15,6 +15,7 @@ from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.fast import cells, linking, losses, reading_order, search, suppression, targets
+from cpn_tf.models.fast.examples import visible
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.looking import SmallPrint, Traits, look, nothing
 from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
@@ -316,3 +317,12 @@ def test_a_quilt_keeps_each_box_on_its_ink():
     square, text = augment.quilt(parts)
     inks = [square[y1:y2, x1:x2].mean() for x1, y1, x2, y2 in text.boxes.astype(int)]
     assert inks == [2, 8, 14, 20]
+
+
+def test_only_a_character_that_cannot_be_seen_is_ignored():
+    pixels = np.full((64, 64, 3), 200, np.uint8)
+    pixels[10:12, 10:20], pixels[30:40, 12:16] = 20, 198
+    dash, faded, outside = [10, 10, 20, 12], [10, 30, 20, 40], [70, 10, 80, 20]
+    text = visible(pixels, Annotation.of([dash, faded, outside]))
+    assert text.boxes.tolist() == [dash, outside]  # The last is still its neighbour's next.
+    assert text.ignored.tolist() == [faded]
