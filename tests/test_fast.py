@@ -15,7 +15,7 @@ from cpn_tf.graph_ops.loops import any_length
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models.fast import cells, linking, losses, reading_order, search, suppression, targets
-from cpn_tf.models.fast.examples import visible
+from cpn_tf.models.fast.examples import cannot_be_seen
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.looking import SmallPrint, Traits, look, nothing
 from cpn_tf.models.fast.network import SCORE_PRIOR, STRIDES
@@ -319,10 +319,12 @@ def test_a_quilt_keeps_each_box_on_its_ink():
     assert inks == [2, 8, 14, 20]
 
 
-def test_only_a_character_that_cannot_be_seen_is_ignored():
+def test_a_character_that_cannot_be_seen_is_ignored_but_is_still_its_neighbours_next():
     pixels = np.full((64, 64, 3), 200, np.uint8)
-    pixels[10:12, 10:20], pixels[30:40, 12:16] = 20, 198
-    dash, faded, outside = [10, 10, 20, 12], [10, 30, 20, 40], [70, 10, 80, 20]
-    text = visible(pixels, Annotation.of([dash, faded, outside]))
-    assert text.boxes.tolist() == [dash, outside]  # The last is still its neighbour's next.
-    assert text.ignored.tolist() == [faded]
+    pixels[19:21, 4:14], pixels[14:26, 26:30], pixels[14:26, 44:48] = 20, 198, 20
+    dash, faded, stroke = [4, 19, 14, 21], [22, 14, 32, 26], [44, 14, 48, 26]
+    text = Annotation.of([dash, faded, stroke], word_ids=[0, 0, 0])
+    made = targets.make_targets(text, np.zeros(3, int), 64, cannot_be_seen(pixels, text.boxes))
+    assert made["boxes"][made["weights"] > 0].tolist() == [dash, stroke]
+    assert made["owners4"][5, 6] == targets.IGNORED
+    assert made["neighbours"][0, :2].tolist() == [18, 0]

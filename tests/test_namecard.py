@@ -221,6 +221,12 @@ def test_patches_undo_the_turn_and_the_perspective_of_two_cards():
     assert np.ptp(flat[:, 1].reshape(-1, 21), axis=1).max() < 1  # Of 11 if it were only turned.
 
 
+@pytest.mark.parametrize(("count", "patches"), [(3, 1), (21, 2)])
+def test_a_short_name_follows_its_cards_tilt_but_a_long_line_keeps_its_own(count, patches):
+    tilted = Frame.flat(np.float32([0, -30]), np.float32([0.94, 0.342])).quads(SQUARES[:count])
+    assert len(patches_of(np.concatenate([box_ops.corners(SQUARES), tilted]), 21).sizes) == patches
+
+
 @pytest.mark.parametrize(("lines", "rightward"), [(1, [1]), (5, [1, -1])])
 def test_an_upside_down_line_follows_its_card_but_a_card_beside_it_does_not(lines, rightward):
     upside_down = np.roll(box_ops.corners(SQUARES[: 21 * lines]), 2, axis=1) + np.float32([0, 160])

@@ -3,11 +3,17 @@
 import functools
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 
 SCRIPTS = ("chinese", "english", "number", "other", "symbol")
 CHINESE, ENGLISH, NUMBER, OTHER, SYMBOL = SCRIPTS  # The fourth is kana and Hangul.
 SQUARE_SCRIPTS = (CHINESE, OTHER)  # Their characters are two letters wide.
 UNKNOWN = ""  # A box whose labels give neither a class nor a transcript.
+
+
+def are_scripts(classes: Collection[str]) -> bool:
+    """Not a user's own classes, nor one name that merges them all."""
+    return len(classes) > 1 and set(classes) <= set(SCRIPTS)
 
 
 @functools.cache

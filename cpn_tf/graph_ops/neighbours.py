@@ -47,7 +47,7 @@ def split_at_gaps(groups: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.T
     shifts = tf.cast(groups, tf.float64) * (tf.reduce_max(ends) - tf.reduce_min(starts) + 1)
     starts, order = _sorted(starts + shifts)
     # Where the first k intervals to start are also the first k to end, there is a gap.
-    is_new = starts > tf.roll(_sorted(ends + shifts)[0], 1, axis=0)
+    is_new = starts > tf.concat([[math.inf], _sorted(ends + shifts)[0]], axis=0)[:-1]
     return tf.gather(tf.cumsum(tf.cast(is_new, tf.int32)), tf.math.invert_permutation(order))
 
 

@@ -9,7 +9,7 @@ from tensorflow.python.grappler import tf_optimizer
 
 
 def optimising_once() -> tf.compat.v1.ConfigProto:
-    """Without the passes that take a third of Grappler's time and gain our graphs nothing."""
+    """Without Grappler's second round, or the passes that gain our graphs nothing."""
     config = tf.compat.v1.ConfigProto()
     passes = config.graph_options.rewrite_options
     passes.meta_optimizer_iterations, passes.memory_optimization = passes.ONE, passes.NO_MEM_OPT

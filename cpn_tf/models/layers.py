@@ -79,11 +79,13 @@ class ConvNorm(keras.layers.Layer):
         return tuple(map(read, (self.kernel, self.gamma, self.beta, self.mean, self.variance)))
 
     def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        padding = "SAME"
-        if self.centred and self.stride > 1:
+        padding, stride = "SAME", self.stride
+        if stride > 1 and self.kernel_size == (1, 1):  # Its gradient is then ten times faster.
+            inputs, stride = inputs[:, ::stride, ::stride], 1
+        elif stride > 1 and self.centred:
             rows, columns = ([side // 2] * 2 for side in self.kernel_size)
             inputs, padding = tf.pad(inputs, [[0, 0], rows, columns, [0, 0]]), "VALID"
-        return tf.nn.conv2d(inputs, tf.cast(kernel, inputs.dtype), self.stride, padding)
+        return tf.nn.conv2d(inputs, tf.cast(kernel, inputs.dtype), stride, padding)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         sides = (side and -(-side // self.stride) for side in input_shape[1:3])
@@ -92,6 +94,25 @@ class ConvNorm(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = "filters kernel_size stride activation frozen_norm centred epsilon silent".split()
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+class Pointwise(keras.layers.Conv2D):
+    """A 1x1 convolution.
+
+    oneDNN compiles one for each size of picture, which takes longer than running it. So where
+    the size varies, this is a matrix product that TensorFlow does not hand to oneDNN.
+    """
+
+    def __init__(self, filters: int, kernel_size: int = 1, **kwargs: Any) -> None:
+        super().__init__(filters, kernel_size, **kwargs)
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if inputs.shape.is_fully_defined():
+            return super().call(inputs)
+        cells = tf.reshape(inputs, [-1, inputs.shape[-1]])
+        sums = tf.raw_ops.BatchMatMulV3(x=cells, y=self.kernel[0, 0], Tout=cells.dtype)
+        shape = [*tf.unstack(tf.shape(inputs))[:3], self.filters]
+        return tf.reshape(self.activation(tf.nn.bias_add(sums, self.bias)), shape)
 
 
 class Doubling(keras.layers.Layer):

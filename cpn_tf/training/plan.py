@@ -12,7 +12,7 @@ import numpy as np
 
 from cpn_tf.core import options
 from cpn_tf.core.files import fingerprints
-from cpn_tf.core.writing_systems import OTHER, SCRIPTS, SYMBOL, UNKNOWN
+from cpn_tf.core.writing_systems import OTHER, SYMBOL, UNKNOWN, are_scripts
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import InputError
 from cpn_tf.labels import native
@@ -159,7 +159,7 @@ def _classes(recipe: Recipe, sets: list[LabelledSet], known: tuple[str, ...]) ->
     found = {name: each.path for each in sets for name in each.class_counts() if name != UNKNOWN}
     if recipe.classes:
         # A list of scripts may leave out the rare ones, which the renderer always draws.
-        optional = {SYMBOL, OTHER} if set(recipe.classes) <= set(SCRIPTS) else {SYMBOL}
+        optional = {SYMBOL, OTHER} if are_scripts(recipe.classes) else {SYMBOL}
         unlisted = sorted(found.keys() - {*optional, *recipe.classes})
         if unlisted and len(recipe.classes) > 1:
             raise InputError(

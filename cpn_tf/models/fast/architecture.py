@@ -15,7 +15,7 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.models.architecture import Architecture, Batch, Example, Finder, Loss, Stage, Weights
 from cpn_tf.models.fast import looking, reading_order
 from cpn_tf.models.fast.cells import Maps
-from cpn_tf.models.fast.examples import random_crop, visible
+from cpn_tf.models.fast.examples import cannot_be_seen, random_crop
 from cpn_tf.models.fast.finding import find_characters
 from cpn_tf.models.fast.losses import compute_losses
 from cpn_tf.models.fast.network import FORMAT_2_LAYERS, RESIDUAL, STRIDES, build_network
@@ -43,8 +43,8 @@ class Fast(Architecture[FastSettings]):
         side = math.ceil(self.settings.crop_size / STRIDES[-1]) * STRIDES[-1]
         pixels, text = random_crop(rng, data.choose_set(rng), side, self.settings.turned)
         pixels = augment.recolour(rng, pixels)
-        text = visible(pixels, text)
-        example = make_targets(text, self.class_indices(text.labels), side) | {"pixels": pixels}
+        classes, is_hidden = self.class_indices(text.labels), cannot_be_seen(pixels, text.boxes)
+        example = make_targets(text, classes, side, is_hidden) | {"pixels": pixels}
         return {name: array[None] for name, array in example.items()}
 
     def losses(self, network: keras.Model, batch: Batch, stage: Stage) -> dict[str, Loss]:
@@ -56,7 +56,7 @@ class Fast(Architecture[FastSettings]):
         dense = frozen(network.get_layer("dense"), weights)
         refiners = [frozen(refiner, weights) for refiner in _refiners(network)]
         # A user's own classes may hold punctuation under any name.
-        is_ours = set(self.classes) <= set(writing_systems.SCRIPTS) and len(self.classes) > 1
+        is_ours = writing_systems.are_scripts(self.classes)
         marks = tf.constant(
             [name == writing_systems.SYMBOL or not is_ours for name in self.classes]
         )

@@ -82,16 +82,13 @@ def random_crop(
     return crop(scale, None if is_whole else focus, length)
 
 
-def visible(pixels: np.ndarray, text: Annotation) -> Annotation:
-    """Without the characters that are hidden or have faded, which teach seeing text in nothing."""
-    if not len(text):
-        return text
-    around = box_ops.clip(text.boxes + np.array([-1, -1, 2, 2]), pixels.shape[1::-1])
+def cannot_be_seen(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The characters that are hidden or have faded, which would teach seeing text in nothing."""
+    around = box_ops.clip(boxes + np.array([-1, -1, 2, 2]), pixels.shape[1::-1])
     x1, y1, x2, y2 = around.astype(int).T
     areas = ((x2 - x1) * (y2 - y1))[:, None]
     mean, square = (
         (sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]) / areas.clip(1)
         for sums in cv2.integral2(pixels)
     )
-    is_flat = (square - mean**2).max(axis=1) < _LEAST_DEVIATION**2
-    return text.ignoring(is_flat & (box_ops.areas(around) >= box_ops.areas(text.boxes)))
+    return (square - mean**2).max(axis=1) < _LEAST_DEVIATION**2

@@ -8,7 +8,7 @@ from keras import layers
 
 from cpn_tf.errors import InputError
 from cpn_tf.models.fast.settings import FastSettings
-from cpn_tf.models.layers import ConvNorm, Doubling
+from cpn_tf.models.layers import ConvNorm, Doubling, Pointwise
 
 STRIDES = (4, 8, 16, 32)
 PYRAMID_WIDTHS = (32, 48, 64, 64)
@@ -61,9 +61,9 @@ def trunk(
     levels = zip(STRIDES, PYRAMID_WIDTHS, stages, settings.pyramid_blocks, strict=True)
     for stride, width, x, blocks in reversed(list(levels)):
         if x.shape[-1] != width:
-            x = layers.Conv2D(width, 1, name=f"{prefix}lateral{stride}")(x)
+            x = Pointwise(width, name=f"{prefix}lateral{stride}")(x)
         if pyramid:
-            coarser = layers.Conv2D(width, 1, name=f"{prefix}top_down{stride}")(pyramid[0])
+            coarser = Pointwise(width, name=f"{prefix}top_down{stride}")(pyramid[0])
             x = layers.Add()([x, Doubling()(coarser)])
         pyramid.insert(0, refined(block(width, f"pyramid{stride}")(x), blocks, f"pyramid{stride}"))
     return pyramid
@@ -92,17 +92,17 @@ def _dense(settings: FastSettings, channels: int) -> keras.Model:
     pyramid = trunk(pixels, settings)
     quiet = keras.initializers.RandomNormal(stddev=0.01)
     cells = [
-        layers.Conv2D(channels, 1, kernel_initializer=quiet, name=f"head{stride}")(features)
+        Pointwise(channels, kernel_initializer=quiet, name=f"head{stride}")(features)
         for stride, features in zip(STRIDES, pyramid, strict=True)
     ]
     rare, features = keras.initializers.Constant(SCORE_PRIOR), pyramid[SMALL_PRINT_LEVEL]
-    small_print = layers.Conv2D(1, 1, bias_initializer=rare, name="small_print")(features)
+    small_print = Pointwise(1, bias_initializer=rare, name="small_print")(features)
     # Print that is too small to box needs features of its own.
     texture = layers.Conv2D(
         _PRINT_WIDTH, 3, padding="same", activation="relu", **_repeatable("print_texture")
     )(features)
     both = layers.Concatenate()([features, texture])
-    measures = layers.Conv2D(3, 1, kernel_initializer="zeros", name="print_head")(both)
+    measures = Pointwise(3, kernel_initializer="zeros", name="print_head")(both)
     return keras.Model(pixels, [*pyramid, *cells, small_print, measures], name="dense")
 
 

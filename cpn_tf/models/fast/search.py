@@ -37,11 +37,12 @@ Look = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]
 class Effort(NamedTuple):
     tries: int  # At finding which way is up.
     overviews: int  # Passes for huge letters.
+    zoom: float  # Of the first view, as far as that hides no print.
     too_small: float
 
 
-THOROUGH = Effort(3, 3, _TOO_SMALL)
-GLANCE = Effort(1, 0, _STILL_TOO_SMALL)  # Enough to tell where text lies, and how it runs.
+THOROUGH = Effort(3, 3, 1.0, _TOO_SMALL)
+GLANCE = Effort(2, 0, 0.78, _STILL_TOO_SMALL)  # Enough to tell where text lies, and how it runs.
 
 
 class Windows(NamedTuple):
@@ -76,6 +77,8 @@ def find_candidates(
 
     It searches `size` from the origin of `frame`. `nothing` is a result of `look` with no rows.
     """
+    usual = first_scale(size)
+    whole_scale = tf.maximum(effort.zoom * usual, tf.minimum(usual, HIDES_PRINT))
 
     def look_through(
         windows: Windows, found: Candidates, view: View
@@ -91,13 +94,13 @@ def find_candidates(
         found = Candidates.concat(found, seen)
         windows, found = tf.cond(
             tf.size(wishes.scales) > 0,
-            lambda: _handed_over(_closer_windows(wishes), found, first_scale(size)),
+            lambda: _handed_over(_closer_windows(wishes), found, whole_scale),
             lambda: (take_rows(windows, tf.zeros([0], tf.int32)), found),
         )
         return windows, found, view
 
     # One loop makes every pass, as each place that calls the network costs time at start-up.
-    tables = _first_windows(size, effort.overviews), nothing
+    tables = _first_windows(size, whole_scale, effort.overviews), nothing
     no_view = View(tf.ones([]), size, tf.zeros([0, 0, 3], tf.uint8), tf.zeros([]), tf.zeros(2))
     view_shapes = View(*map(tf.TensorShape, ([], [2], [None, None, 3], [], [2])))
     return tf.while_loop(
@@ -108,9 +111,9 @@ def find_candidates(
     )[1]
 
 
-def _first_windows(size: tf.Tensor, overviews: int) -> Windows:
+def _first_windows(size: tf.Tensor, whole_scale: tf.Tensor, overviews: int) -> Windows:
     """The whole picture, and smaller copies of it for as long as it could hold huge letters."""
-    scales = first_scale(size) / _OVERVIEW_STEP ** tf.range(1.0 + overviews)
+    scales = whole_scale / _OVERVIEW_STEP ** tf.range(1.0 + overviews)
     is_first = scales == scales[0]
     is_needed = is_first | (tf.reduce_min(size) * scales * _OVERVIEW_STEP > _HUGE)
     grids = tf.math.ceil(size * scales[:, None] / _TILE)

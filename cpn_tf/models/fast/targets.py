@@ -28,8 +28,10 @@ _PIECES = 8  # A tilted region is ignored as this many upright boxes.
 _AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 
 
-def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, np.ndarray]:
-    """Targets for a square crop. `text` may reach outside it.
+def make_targets(
+    text: Annotation, classes: np.ndarray, side: int, is_hidden: np.ndarray | bool = False
+) -> dict[str, np.ndarray]:
+    """Targets for a square crop. `text` may reach outside it; its hidden characters are ignored.
 
     `owners{stride}`, `[rows, columns]`, gives each cell's character. These have `MAX_CHARACTERS`
     rows: `boxes` (4), `shapes` (5), `directions` (2), `neighbours` (4: offsets to the next and the
@@ -42,7 +44,7 @@ def make_targets(text: Annotation, classes: np.ndarray, side: int) -> dict[str, 
     visible = box_ops.areas(clipped) / np.maximum(box_ops.areas(text.boxes), 1e-6)
     neighbours, joins = _links(text)
     shown = np.flatnonzero(visible > 0)
-    text, clipped, visible = text[shown], clipped[shown], visible[shown]
+    text, clipped, visible = text[shown], clipped[shown], np.where(is_hidden, 0, visible)[shown]
     sizes = quad_ops.sizes(text.quads)
     text_sizes = _text_sizes(text, sizes)
     usable = (visible >= _MIN_VISIBLE) & (text_sizes >= LEGIBLE)

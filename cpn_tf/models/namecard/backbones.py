@@ -1,19 +1,21 @@
 """Backbones. ImageNet layers are named as in timm and torchvision, behind a prefix."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 from keras import KerasTensor, layers
 
 from cpn_tf.models.fast.network import trunk
 from cpn_tf.models.fast.settings import FastSettings
-from cpn_tf.models.layers import ConvNorm
+from cpn_tf.models.layers import ConvNorm, Doubling, Pointwise
 from cpn_tf.models.namecard.settings import NamecardSettings
 
 RESNET_DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3), "resnet101": (3, 4, 23, 3)}
 _VGG_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _LINE_WIDTH = 64
+_RELU: dict[str, Any] = {"activation": "relu", "kernel_initializer": "he_normal"}
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,7 @@ def _vgg16(x: KerasTensor, prefix: str) -> KerasTensor:
 
 
 def relu_conv(filters: int, size: int | tuple[int, int], name: str) -> layers.Conv2D:
-    return layers.Conv2D(
-        filters, size, padding="same", activation="relu", kernel_initializer="he_normal", name=name
-    )
+    return layers.Conv2D(filters, size, padding="same", name=name, **_RELU)
 
 
 def _light(pixels: KerasTensor, settings: NamecardSettings, prefix: str) -> list[KerasTensor]:
@@ -96,8 +96,8 @@ def _light(pixels: KerasTensor, settings: NamecardSettings, prefix: str) -> list
     context = None
     for stride, features in zip((32, 16, 8), reversed(coarser), strict=True):
         if context is not None:
-            features = layers.Concatenate()([features, layers.UpSampling2D()(context)])
-        features = relu_conv(_LINE_WIDTH, 1, f"{prefix}line{stride}_mix")(features)
+            features = layers.Concatenate()([features, Doubling()(context)])
+        features = Pointwise(_LINE_WIDTH, name=f"{prefix}line{stride}_mix", **_RELU)(features)
         size = (1, 7) if stride == 8 else (3, 9)
         context = relu_conv(_LINE_WIDTH, size, f"{prefix}line{stride}_along")(features)
     return [finest, context]

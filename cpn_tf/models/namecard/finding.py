@@ -15,7 +15,7 @@ from cpn_tf.models.namecard.settings import NamecardSettings
 from cpn_tf.models.namecard.straightening import find_patches
 
 _LIKELY_CHARACTER = 0.4
-_CHARACTER_SIDE = 14.0  # Pixels. A card is scaled to give its characters this size,
+_CHARACTER_SIDE = 11.0  # Pixels. A card is scaled to give its characters this size,
 _LONGEST = 2.0  # unless that makes it this many times `long_side`.
 
 # From pixels, their size without padding, and a threshold.

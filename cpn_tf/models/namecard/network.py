@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras import layers
 
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.models.layers import Pointwise
 from cpn_tf.models.namecard import backbones
 from cpn_tf.models.namecard.settings import NamecardSettings
 
@@ -78,8 +79,8 @@ def _rpn(channels: int, width: int, anchor_count: int) -> keras.Model:
     """For each of a cell's k anchors, two logits (background, text) and four deltas."""
     features = keras.Input((None, None, channels))
     x = backbones.relu_conv(width, 3, "rpn_conv")(features)
-    logits = layers.Conv2D(2 * anchor_count, 1, name="rpn_logits", **_quiet(0.01))(x)
-    deltas = layers.Conv2D(4 * anchor_count, 1, name="rpn_deltas", **_quiet(0.001))(x)
+    logits = Pointwise(2 * anchor_count, name="rpn_logits", **_quiet(0.01))(x)
+    deltas = Pointwise(4 * anchor_count, name="rpn_deltas", **_quiet(0.001))(x)
     outputs = [layers.Reshape((-1, 2))(logits), layers.Reshape((-1, 4))(deltas)]
     return keras.Model(features, outputs, name="rpn")
 

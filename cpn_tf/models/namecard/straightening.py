@@ -16,6 +16,8 @@ from cpn_tf.graph_ops.neighbours import pooled
 _MOST_CHARACTERS = 2000  # The best, which bounds the time on a page.
 _REACH, _ALIKE = 7.0, math.cos(math.radians(10))  # Characters join within this many sizes.
 _OUTVOTED = 40  # Fewer characters than this follow their neighbours, if those run the other way.
+_UNSURE, _ROUGHLY_ALIKE = 8, math.cos(math.radians(30))  # Fewer may have their tilt this far wrong.
+_SMALL_FIRST = -3.0  # The power of a patch's mean size: a large name must not shrink its title.
 _MARGIN = 2.5  # Around a patch's characters, in their typical size.
 _LEVEL = 0.006  # A patch whose lines all slope less is upright.
 # The fit is drawn toward the characters' own direction, and toward parallel lines, by this much.
@@ -49,7 +51,7 @@ def find_patches(found: Candidates) -> Patches:
 
     names, owners = tf.unique(_joined(centres, directions, sides, lines))
     count = tf.size(names)
-    sizes = tf.exp(_mean(tf.math.log(sides), owners, count))
+    sizes = _mean(sides**_SMALL_FIRST, owners, count) ** (1 / _SMALL_FIRST)
     courses = quad_ops.unit(_mean(directions, owners, count))
     rough = Frame.flat(_mean(centres, owners, count), courses)
     frames = _fitted(rough, sizes, centres, lines, owners)
@@ -70,10 +72,11 @@ def _joined(
     names = _connected(i[is_alike], j[is_alike], count)
     # A line of digits may be taken for upside down, and is then outvoted. A whole card is not.
     sizes = tf.gather(_total(tf.ones_like(lines), tf.gather(names, lines), count), names)
-    is_alike |= (agreements < -_ALIKE) & (
-        tf.minimum(tf.gather(sizes, i), tf.gather(sizes, j)) < _OUTVOTED
-    )
-    return tf.gather(_connected(i[is_alike], j[is_alike], count), lines)
+    fewest = tf.minimum(tf.gather(sizes, i), tf.gather(sizes, j))
+    follows = (fewest < _OUTVOTED) & (agreements < -_ALIKE)
+    follows |= (fewest < _UNSURE) & (tf.abs(agreements) > _ROUGHLY_ALIKE)
+    i, j = (tf.gather(names, each[follows]) for each in (i, j))
+    return tf.gather(_connected(i, j, count), tf.gather(names, lines))
 
 
 def _connected(i: tf.Tensor, j: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
