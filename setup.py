@@ -28,7 +28,7 @@ setup(
         "keras>=3.13",
         "matplotlib>=3.8",
         "numpy>=2.1,<2.6",  # TensorFlow 2.22 fails to import with 2.6.
-        "opencv-python-headless>=4.10",
+        "opencv-python-headless>=4.12",
         "orjson>=3.10",
         "pillow>=11.3",
         "pillow-heif>=1",

@@ -6,6 +6,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -81,6 +82,17 @@ def test_jpeg_goes_untouched_and_other_formats_as_png(server):
     client.detect(SAMPLE_PICTURE), client.detect(encoded(Image.new("RGB", (4, 4)), "BMP"))
     assert server.seen[0][2] == SAMPLE_PICTURE.read_bytes()
     assert server.seen[1][2].startswith(images.PNG_MAGIC)
+
+
+@pytest.mark.parametrize(("height", "is_compressed"), [(100, False), (2000, True)])
+def test_pixels_for_this_machine_are_compressed_only_if_they_are_many(
+    server, height, is_compressed
+):
+    pixels = np.full((height, 1000, 3), (10, 120, 250), np.uint8)
+    Client(server.url).detect(pixels)
+    sent = server.seen[-1][2]
+    assert (len(sent) < pixels.nbytes) == is_compressed
+    assert np.array_equal(images.read_rgb(sent), pixels)
 
 
 def test_waiting_asks_for_the_labelled_version_with_names_escaped(server):

@@ -12,12 +12,14 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import cpn_tf
 from benchmarks.serving_process import serving
 from cpn_tf import SAMPLE_PICTURE
 from cpn_tf.client import Client, ServingError
 from cpn_tf.serving.admission import Budget, largest_picture
+from cpn_tf.serving.servable import Servable
 from cpn_tf.serving.server import Server
 from tests.helpers import FORMAT_1, assert_same, png_claiming, run
 
@@ -97,6 +99,19 @@ def test_a_new_version_takes_over_and_a_broken_one_does_not(tmp_path):
         assert_same(Client(url, "cpn", version=3).detect(SAMPLE_PICTURE), expected)
         with pytest.raises(ServingError, match="Servable not found"):
             Client(url, "cpn", version=1).detect(SAMPLE_PICTURE)
+
+
+def test_the_timeout_ends_a_request_but_not_a_warm_up(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec([], tf.int32, "end")], autograph=False)
+    def count(end):
+        return {"total": tf.while_loop(lambda n: n < end, lambda n: n + 1, [0])[0]}
+
+    tf.saved_model.save(tf.Module(), str(tmp_path / "1"), {"count": count})
+    servable, inputs = Servable(tmp_path / "1", timeout_ms=1), {"end": 200_000}
+    assert servable.predict("count", inputs, is_timed=False) == {"total": 200_000}
+    with pytest.raises(ServingError) as error:
+        servable.predict("count", inputs)
+    assert error.value.status == 504
 
 
 def test_a_large_body_is_refused(embedded_url):

@@ -96,10 +96,16 @@ def read_for_graph(image: ImageInput) -> bytes | np.ndarray:
             return rgb_of(opened)
 
 
-def read_encoded(image: ImageInput) -> bytes:
-    """JPEG and PNG files untouched, and anything else as a PNG."""
+def read_encoded(image: ImageInput, uncompressed_bytes: int = 0) -> bytes:
+    """JPEG and PNG files untouched, and anything else as a PNG: uncompressed, up to that size."""
     data = read_for_graph(image)
-    return data if isinstance(data, bytes) else encode(data, "PNG", compress_level=1)
+    if isinstance(data, bytes):
+        return data
+    if data.nbytes > uncompressed_bytes:
+        return encode(data, "PNG", compress_level=1)
+    # Pillow filters the rows even if it compresses nothing.
+    plain = cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
+    return cv2.imencode(".png", cv2.cvtColor(data, cv2.COLOR_RGB2BGR), plain)[1].tobytes()
 
 
 def encode(picture: np.ndarray | Image.Image, image_format: str, **options: Any) -> bytes:

@@ -1,6 +1,7 @@
 """A served model as a detector. It needs no TensorFlow."""
 
 import base64
+import re
 import time
 from types import TracebackType
 from typing import Any, Self
@@ -18,6 +19,9 @@ from cpn_tf.serving.status import ServingError
 
 _RETRIED_STATUSES = (429, 503)  # Not 504: a picture that ran out of time would do so again.
 _ABOUT_THE_SERVER = (None, 401, 403, 404, 503)  # The next picture would fail too.
+# To this machine, sending pixels takes less time than compressing them.
+_LOCAL = re.compile(r"\w+://(localhost|127\.0\.0\.1|\[::1\])[:/]")
+_UNCOMPRESSED_BYTES = 5_000_000
 _FIRST_PAUSE = 0.1  # Seconds before the first retry; each further one waits twice as long.
 
 
@@ -88,7 +92,8 @@ class Client(BaseDetector):
         self.close()
 
     def _detect(self, image: images.ImageInput, threshold: float, limit: int) -> Detections:
-        instance: dict[str, Any] = {"b64": base64.b64encode(images.read_encoded(image)).decode()}
+        data = images.read_encoded(image, _UNCOMPRESSED_BYTES if _LOCAL.match(self.url) else 0)
+        instance: dict[str, Any] = {"b64": base64.b64encode(data).decode()}
         request: dict[str, Any] = {"instances": [instance]}
         if threshold != USE_DEFAULT or limit != USE_DEFAULT:
             instance = {"image_bytes": instance, "threshold": threshold, "max_detections": limit}

@@ -28,9 +28,8 @@ class Servable:
 
     def __init__(self, folder: Path, timeout_ms: int = 0) -> None:
         self.version = int(folder.name)
-        config = optimising_once()
-        config.operation_timeout_in_ms = timeout_ms
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        self._timed = tf.compat.v1.RunOptions(timeout_in_ms=timeout_ms)
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=optimising_once())
         with self._session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         # Copies, so that the rest of the graph's definition can be freed.
@@ -47,12 +46,15 @@ class Servable:
         inputs = self._signatures[signature].inputs
         return {name: tf.as_dtype(tensor.dtype) for name, tensor in inputs.items()}
 
-    def predict(self, signature: str, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+    def predict(
+        self, signature: str, inputs: dict[str, Any], is_timed: bool = True
+    ) -> dict[str, np.ndarray]:
         tensors = self._signatures[signature]
         try:
             return self._session.run(
                 {name: tensor.name for name, tensor in tensors.outputs.items()},
                 {tensors.inputs[name].name: value for name, value in inputs.items()},
+                self._timed if is_timed else None,
             )
         except ValueError as error:  # An input of the wrong rank.
             raise ServingError(str(error), 400) from None

@@ -41,7 +41,7 @@ class Versions:
             servable = Servable(folder, self.timeout_ms)
             if (folder / catalogue.EXPORT_DESCRIPTION).exists():
                 for signature, inputs in warmup.requests():
-                    servable.predict(signature, inputs)
+                    servable.predict(signature, inputs, is_timed=False)
         except Exception as error:  # Whatever is wrong with it, the old version must go on.
             self._failures[attempt] = self._failures.get(attempt, 0) + 1
             self._states[number] = "END", f"version {number} failed to load: {error}"
