@@ -69,6 +69,21 @@ def test_two_digits_are_found_whatever_their_share_of_the_picture(size, em, dete
     assert metrics.match([(detector.detect(pixels), truth)]).at(0)["f1"] == 1
 
 
+@pytest.mark.parametrize("em", [70, 200, 600])
+def test_a_letter_that_is_cut_out_is_found(em, detector):
+    for letter in "BGk8":
+        pixels, truth = written([letter], (int(0.8 * em), em), em)
+        assert metrics.match([(detector.detect(pixels), truth)]).at(0)["f1"] == 1
+
+
+def test_a_small_word_is_found_near_the_far_edges_of_a_large_dark_screen(detector):
+    word, truth = written(["OK"], (40, 30), 12)
+    pixels = np.full((2000, 3000, 3), 10, np.uint8)
+    pixels[1900:1930, 2900:2940] = 255 - word
+    found = detector.detect(pixels)
+    assert metrics.match([(found, truth.transformed(np.eye(2), (2900, 1900)))]).at(0)["f1"] == 1
+
+
 @pytest.mark.parametrize("degrees", [0, 65, 200])
 def test_a_block_of_small_pale_print_is_found_in_a_large_photo(degrees, detector):
     lines = ["Tel 0161 496 0733", "orders@example.org", "27 Harbour Road"]

@@ -63,7 +63,7 @@ def test_targets_decode_to_their_characters_words_and_lines(degrees):
     _, text = written(["A tall mill,", "built in 1871"], (256, 256), em=36, degrees=degrees)
     maps = perfect_maps(targets.make_targets(text, np.zeros(len(text), int), 256))
     found, _ = look(lambda _: maps, REFINERS, tf.zeros([256, 256, 3]), tf.constant(0.3))
-    found = linking.link(suppress(found, 0.3), tf.constant([True]))
+    found = linking.link(suppress(found, 0.3), tf.constant([True]), 256.0)
     ids = {name: each.numpy() for name, each in reading_order.number(found).items()}
     order = np.argsort(ids["char_ids"])
     np.testing.assert_allclose(found.boxes.numpy()[order], text.boxes, atol=0.01)
@@ -179,7 +179,7 @@ def linked(centres, following, in_word, scores=None, sides=10):
     boxes = box_ops.from_centres(centres, sides[:, None])
     traits = {"to_next": onward, "to_previous": back, "word_logits": words, "line_logits": lines}
     found = candidates(boxes, scores or [1] * count, **traits)
-    found = linking.link(found.take(np.random.default_rng(0).permutation(count)), NO_MARKS)
+    found = linking.link(found.take(np.random.default_rng(0).permutation(count)), NO_MARKS, 500.0)
     return found.take(box_ops.pairwise_iou(boxes, found.boxes.numpy()).argmax(axis=1))
 
 
@@ -233,10 +233,60 @@ def test_a_doubtful_gap_is_judged_beside_its_lines_others():
             "line_logits": np.full((len(xs), 2), 9.0),
         }
         found = candidates(box_ops.from_centres(centres, np.float64(10)), [1] * len(xs), **traits)
-        return reading_order.number(linking.link(found, NO_MARKS))["word_ids"].numpy().tolist()
+        found = linking.link(found, NO_MARKS, 500.0)
+        return reading_order.number(found)["word_ids"].numpy().tolist()
 
     assert words([0, 11, 22, 39, 50, 61]) == [0, 0, 0, 1, 1, 1]
     assert words([0, 17, 34, 51, 68, 85]) == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("start", "logit", "lines"),
+    [((80, 0), 1, 1), ((80, 0), -3, 2), ((80, 12), 1, 2), ((200, 0), 1, 2)],
+    ids=["justified", "another cell", "another row", "another column"],
+)
+def test_a_line_goes_on_over_a_space_too_wide_to_measure(start, logit, lines):
+    centres = np.array([(10, 0), (20, 0), (30, 0), start, np.add(start, (10, 0))], float)
+    logits = [(9, -9), (9, 9), (logit, 9), (9, logit), (-9, 9)]
+    steps = np.tile([1.0, 0], (5, 1))
+    traits = {"to_next": steps, "to_previous": -steps, "line_logits": np.array(logits, float)}
+    traits["word_logits"] = np.where(traits["line_logits"] == 9, 9.0, -9)
+    found = candidates(box_ops.from_centres(centres, np.float64(10)), [1] * 5, **traits)
+    ids = reading_order.number(linking.link(found, NO_MARKS, 500.0))
+    assert len(set(ids["line_ids"].numpy())) == lines
+    assert ids["word_ids"].numpy().tolist() == [0, 0, 0, 1, 1]
+
+
+def test_numbers_with_low_full_stops_do_not_tilt_the_page():
+    numbers = [[x, 20 * row + y] for row in range(12) for x, y in ((10, 0), (17, 4))]
+    words = [[150 + 10 * step, 40] for step in range(15)]
+    following = {i: i + 1 for i in [*range(0, 24, 2), *range(24, 38)]}
+    ids = reading_order.number(linked(numbers + words, following, following))["line_ids"]
+    assert ids.numpy()[[4, 24, 6]].tolist() == [2, 3, 4]
+
+
+def test_a_lone_box_is_doubted_most_if_large_unless_it_fills_the_picture():
+    small, large, cut_out = (
+        linked([[250, 250]], {}, {}, [0.6], side).scores[0] for side in (10, 100, 400)
+    )
+    assert min(small, cut_out) > 0.5 > large
+    blob, _ = linked([[250, 250], [20, 20]], {}, {}, [0.6, 0.9], [400, 10]).scores
+    assert blob == large
+
+
+def test_a_large_letters_box_does_not_delete_the_small_one_in_its_corner():
+    boxes = np.array([[0.0, 0, 100, 100], [5, 5, 25, 25], [60, 10, 70, 95]])
+    kept = suppress(candidates(boxes, [0.9, 0.6, 0.6]), voters_over=0.3)
+    np.testing.assert_allclose(kept.boxes, boxes[:2])  # The third is one of its strokes.
+
+
+def test_a_closer_look_takes_over_only_what_it_sees_whole():
+    row = [[100.0, 100, 160, 130]], [2.7], [1.0], [16.0], [[0.0, 110]]
+    boxes = np.array([[110.0, 108, 124, 122], [130, 94, 144, 108]])
+    _, left = search._handed_over(
+        search.Windows(*map(tf.constant, row)), candidates(boxes, [1, 1]), tf.constant(0.4)
+    )
+    assert left.boxes.numpy().tolist() == boxes[1:].tolist()
 
 
 def test_a_letter_that_its_line_skips_is_put_back_unless_it_lies_on_the_others():
@@ -323,8 +373,8 @@ def test_a_character_that_cannot_be_seen_is_ignored_but_is_still_its_neighbours_
     pixels = np.full((64, 64, 3), 200, np.uint8)
     pixels[19:21, 4:14], pixels[14:26, 26:30], pixels[14:26, 44:48] = 20, 198, 20
     dash, faded, stroke = [4, 19, 14, 21], [22, 14, 32, 26], [44, 14, 48, 26]
-    text = Annotation.of([dash, faded, stroke], word_ids=[0, 0, 0])
-    made = targets.make_targets(text, np.zeros(3, int), 64, cannot_be_seen(pixels, text.boxes))
+    text = Annotation.of([dash, faded, stroke, [66, 14, 76, 26]], word_ids=[0] * 4)
+    made = targets.make_targets(text, np.zeros(4, int), 64, cannot_be_seen(pixels, text.boxes))
     assert made["boxes"][made["weights"] > 0].tolist() == [dash, stroke]
     assert made["owners4"][5, 6] == targets.IGNORED
-    assert made["neighbours"][0, :2].tolist() == [18, 0]
+    assert made["neighbours"][made["weights"] > 0, :2].tolist() == [[18, 0], [25, 0]]

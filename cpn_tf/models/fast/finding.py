@@ -43,7 +43,8 @@ def find_characters(
     # The threshold must steer neither the search nor the scores.
     least = tf.minimum(threshold, linking.PLAUSIBLE)
     frame, found, unturned = _upright(look, nothing, picture, least, effort)
-    found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks)
+    extent = tf.cast(tf.reduce_max(picture.size), tf.float32)
+    found = linking.link(suppress(found, voters_over=linking.PLAUSIBLE), marks, extent)
     return _turned_back(found.where(found.scores > threshold), frame, unturned)
 
 

@@ -10,17 +10,12 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.graph_ops.neighbours import best_of_each, pairs_near, pooled
 from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.models.fast import rescoring
 from cpn_tf.models.fast.looking import Traits
 
 # Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
 # still holds its word together.
 PLAUSIBLE = 0.24
-# A score moves this far toward its line's: the mean, moved this far toward the best. Then it
-# loses the last over the line's count, which lowers a lone bolt and hardly a long line.
-_CONTEXT, _BEST, _DOUBT = 0.75, 0.3, 0.15
-# Enlarged grain and dither look like print. A line of this many of the picture's pixels loses
-# this much, a smaller one up to twice that, and one of the last size nothing.
-_GRAIN, _GRAIN_DOUBT, _PRINT = 5.5, 0.12, 7.5
 _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
 _PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many characters.
 _AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
@@ -29,6 +24,9 @@ _AGREEMENT = 0.6  # The cosine past which a character's direction gives way to i
 _MAX_MISS, _MAX_BRIDGE = 0.9, 1.3
 _ACROSS = 2.0  # A miss across the line counts this many times, so that it keeps to its row.
 _WIDE_SPACE = 0.7  # Along it, a character's size grows by this share of the predicted step.
+# Two runs are one line if their ends' logits add up to the first, and they lie within the second
+# along it and the third across it, in sizes, which differ by less than the last.
+_GOES_ON, _LONGEST_LEAP, _ASIDE, _ALIKE = -2.5, 7.0, 0.8, 2.0
 _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
 # A gap that is this many sizes wider than its line's others is as likely a space as not. Each
 # size more or less is worth so many logits, up to the last.
@@ -49,14 +47,14 @@ class Membership(NamedTuple):
     steps: tf.Tensor  # [N, 2] to the line's next character; zero from its last
 
 
-def link(found: Candidates, marks: tf.Tensor) -> Candidates:
+def link(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidates:
     """Rescores boxes by their lines, and gives them a `Membership` for their `Traits`.
 
-    `marks` says which classes are punctuation.
+    `marks` says which classes are punctuation, and `extent` is the picture's long side.
     """
     is_plausible = found.scores > PLAUSIBLE
-    linked, faint = _linked(found.where(is_plausible), marks), found.where(~is_plausible)
-    scores = faint.scores * (1 - _DOUBT / PLAUSIBLE)  # So that they stay under every lone box.
+    linked, faint = _linked(found.where(is_plausible), marks, extent), found.where(~is_plausible)
+    scores = faint.scores * (1 - rescoring.DOUBT / PLAUSIBLE)  # So they stay under every lone box.
     names = -1 - tf.range(tf.size(faint.scores))
     quads = _quads(faint, cell_ops.decode_directions(faint.extras.axes, faint.extras.headings))
     alone = Membership(quads, names, names, 0 * faint.scores, 0 * faint.extras.axes)
@@ -71,13 +69,13 @@ class _Chains(NamedTuple):
     lines: tf.Tensor  # [N] the index of its line's last
 
 
-def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
+def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidates:
     traits, own = found.extras, tf.range(tf.size(found.scores))
-    centres = box_ops.centres(found.boxes)
+    centres, is_mark = box_ops.centres(found.boxes), tf.gather(marks, found.classes)
 
     def chain(is_reversed: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor, _Chains]:
-        chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), marks)
-        is_wrong = _run_backward(traits, _courses(centres, chains), chains.lines)
+        chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), is_mark)
+        is_wrong = _run_backward(traits, _courses(centres, chains.following), chains.lines)
         return is_reversed != is_wrong, tf.reduce_any(is_wrong), chains
 
     # Lines that read against their links are reversed and linked again, which also closes an arc.
@@ -91,18 +89,10 @@ def _linked(found: Candidates, marks: tf.Tensor) -> Candidates:
     following, lines = chains.following, chains.lines
     steps = tf.gather(centres, following) - centres
     _, remaining = _walk(following, quad_ops.lengths(steps))
-    quads = _quads(found, _directions(traits, _courses(centres, chains), lines))
+    quads = _quads(found, _directions(traits, _courses(centres, chains.following), lines))
     words, _ = _walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
 
-    mean, best, members = (
-        pooled(tf.math.unsorted_segment_mean, found.scores, lines),
-        pooled(tf.math.unsorted_segment_max, found.scores, lines),
-        pooled(tf.math.unsorted_segment_sum, tf.ones_like(found.scores), lines),
-    )
-    lift = _CONTEXT * (mean + _BEST * (best - mean) - found.scores) - _DOUBT / members
-    size = pooled(tf.math.unsorted_segment_mean, box_ops.long_sides(found.boxes), lines)
-    lift -= _GRAIN_DOUBT * tf.clip_by_value((_PRINT - size) / (_PRINT - _GRAIN), 0, 2)
-    scores = tf.nn.relu(found.scores + tf.where(chains.is_spur, -_DOUBT, lift))
+    scores = rescoring.in_context(found, is_mark, lines, chains.is_spur, extent)
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
@@ -117,9 +107,9 @@ def _reversed(traits: Traits, which: tf.Tensor) -> Traits:
     )
 
 
-def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
+def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
     traits, count = found.extras, tf.size(found.scores)
-    own, (following, miss) = tf.range(count), _following(found, tf.gather(marks, found.classes))
+    own, (following, miss) = tf.range(count), _following(found, is_mark)
 
     def joined(logits: tf.Tensor, both: float, each: float) -> tf.Tensor:
         onward, backward = logits[:, 0], tf.gather(logits[:, 1], following)
@@ -127,6 +117,10 @@ def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
         return (miss < _MAX_MISS) & (onward + backward > both) | (miss < _MAX_BRIDGE) & is_sure
 
     in_line = joined(traits.word_logits, _JOINED, _BRIDGED) | joined(traits.line_logits, 0, 0)
+    across = _across_gaps(found, tf.where(in_line, following, own))
+    is_leap = across != own
+    following, miss = tf.where(is_leap, across, following), tf.where(is_leap, _MAX_BRIDGE, miss)
+    in_line |= is_leap
     lines = _names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
@@ -137,6 +131,43 @@ def _chains(found: Candidates, marks: tf.Tensor) -> _Chains:
     )
     word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
     return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines)
+
+
+def _across_gaps(found: Candidates, following: tf.Tensor) -> tf.Tensor:
+    """For the last of a run, the first of the run that its line goes on in; else each one itself.
+
+    The network can tell that a line goes on over a wider space than it can measure.
+    """
+    traits, count = found.extras, tf.size(following)
+    centres, sides = box_ops.centres(found.boxes), box_ops.long_sides(found.boxes)
+    is_last = following == tf.range(count)
+    before = tf.math.unsorted_segment_max(tf.where(is_last, 0.0, sides), following, count)
+    sizes = tf.reduce_max([before, sides, tf.gather(sides, following)], 0)  # An end may be a comma.
+    # The row's or the column's own axis: a step is too rough to follow so far.
+    directions = cell_ops.decode_directions(traits.axes, traits.headings)
+    steps = 2 * _courses(centres, following) + quad_ops.unit(traits.to_next - traits.to_previous)
+    steps = quad_ops.in_frame(steps, directions)
+    is_main = tf.abs(steps) > tf.reduce_mean(tf.abs(steps), axis=1, keepdims=True)
+    courses = quad_ops.from_frame(tf.where(is_main, tf.sign(steps), 0.0), directions)
+
+    lasts, firsts = (tf.cast(tf.where(each)[:, 0], tf.int32) for each in (is_last, before <= 0))
+    reach = _LONGEST_LEAP / 2 * sizes
+    ahead = take_rows((centres + courses * reach[:, None], reach), lasts)
+    i, j = pairs_near(*ahead, tf.gather(centres, firsts))
+    i, j = tf.gather(lasts, i), tf.gather(firsts, j)
+    (start, size, course, onward), (end, other_size, other_course, backward) = (
+        take_rows((centres, sizes, courses, traits.line_logits[:, side]), each)
+        for side, each in enumerate((i, j))
+    )
+    larger = tf.maximum(size, other_size)
+    offsets = quad_ops.in_frame(end - start, quad_ops.unit(course + other_course)) / larger[:, None]
+    along, aside = offsets[:, 0], tf.abs(offsets[:, 1])
+    joins = (aside < tf.minimum(along, _ASIDE)) & (quad_ops.dot(course, other_course) > _AGREEMENT)
+    costs = tf.where(joins, along + aside, float("inf"))
+    for each in i, j:  # No line leaps over what lies in its way.
+        joins &= tf.gather(best_of_each(each, costs, count), each) == tf.range(tf.size(i))
+    joins &= (onward + backward > _GOES_ON) & (larger < _ALIKE * tf.minimum(size, other_size))
+    return tf.range(count) + tf.math.unsorted_segment_sum(tf.where(joins, j - i, 0), i, count)
 
 
 def _spliced(
@@ -172,10 +203,10 @@ def _in_word(chains: _Chains, quads: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
     return chains.word_logits > tf.where(chains.is_bridge, 2 * _BRIDGED, _JOINED + doubt)
 
 
-def _courses(centres: tf.Tensor, chains: _Chains) -> tf.Tensor:
+def _courses(centres: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
     """The unit vector along the line at each character; zero at a lone one."""
-    steps = tf.gather(centres, chains.following) - centres
-    steps += tf.math.unsorted_segment_sum(steps, chains.following, tf.size(chains.following))
+    steps = tf.gather(centres, following) - centres
+    steps += tf.math.unsorted_segment_sum(steps, following, tf.size(following))
     return tf.math.divide_no_nan(steps, quad_ops.lengths(steps)[:, None])
 
 

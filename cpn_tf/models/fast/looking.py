@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
+from cpn_tf import images
 from cpn_tf.core import boxes as box_ops
 from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops.candidates import Candidates
@@ -135,7 +136,11 @@ def _specks(pixels: tf.Tensor, stride: int) -> tf.Tensor:
     rows, columns = tf.unstack(tf.shape(pixels)[:2] // stride)
     cells = tf.reshape(pixels[..., 1], [rows, stride, columns, stride])
     most, least = (reduce(reduce(cells, 1), 2) for reduce in (tf.reduce_max, tf.reduce_min))
-    is_busy = tf.cast(most - least > _PLAIN_CONTRAST, tf.float32)[None, ..., None]
+    is_edge = (most == images.OUTSIDE) | (
+        least == images.OUTSIDE
+    )  # Of the picture, which is no mark.
+    contrast = tf.where(is_edge, 0.0, most - least)
+    is_busy = tf.cast(contrast > _PLAIN_CONTRAST, tf.float32)[None, ..., None]
     ring = 1 - np.pad(np.ones((_SPECK_REACH - 2,) * 2, np.float32), 1)
     around = tf.nn.conv2d(is_busy, ring[..., None, None], 1, "SAME")
-    return (most - least > _SPECK_CONTRAST) & (around[0, ..., 0] < 0.5)
+    return (contrast > _SPECK_CONTRAST) & (around[0, ..., 0] < 0.5)

@@ -26,7 +26,10 @@ def number(found: Candidates) -> dict[str, tf.Tensor]:
     """`char_ids`, `word_ids` and `line_ids`, from each box's `linking.Membership`."""
     members = found.extras
     names, lines = tf.unique(members.lines)
-    direction = _page_direction(members.steps, members.quads)
+    # So weighted, a line's steps add up to its least-squares course, and long lines count most.
+    ahead = members.remaining - quad_ops.lengths(members.steps) / 2
+    behind = pooled(tf.math.unsorted_segment_max, members.remaining, lines) - ahead
+    direction = _page_direction(members.steps * (ahead * behind)[:, None], members.quads)
     corners = quad_ops.in_frame(members.quads, direction)
     boxes = tf.concat([tf.reduce_min(corners, axis=1), tf.reduce_max(corners, axis=1)], axis=1)
     boxes = neighbours.hulls(boxes, lines, tf.size(names))
@@ -40,7 +43,6 @@ def number(found: Candidates) -> dict[str, tf.Tensor]:
 
 
 def _page_direction(steps: tf.Tensor, quads: tf.Tensor) -> tf.Tensor:
-    """A line's steps add up to its whole course, so the ups and downs of its letters cancel."""
     is_step = quad_ops.lengths(steps)[:, None] > 0
     steps = tf.where(is_step, steps, (quads[:, 1] - quads[:, 0]) / 100)  # For a page of lone ones.
     angles = tf.range(_SECTORS, dtype=tf.float32) * 2 * math.pi / _SECTORS

@@ -83,7 +83,8 @@ def find_candidates(
     def look_through(
         windows: Windows, found: Candidates, view: View
     ) -> tuple[Windows, Candidates, View]:
-        view = picture.view_after(view, tf.reduce_max(windows.scales))
+        last_scale = tf.reduce_max(windows.scales)
+        view = picture.view_after(view, last_scale)
         seen_boxes, sheets = _laid_out(windows, size)
 
         def look_at(sheet: tf.Tensor) -> tuple[Candidates, Wishes]:
@@ -94,7 +95,7 @@ def find_candidates(
         found = Candidates.concat(found, seen)
         windows, found = tf.cond(
             tf.size(wishes.scales) > 0,
-            lambda: _handed_over(_closer_windows(wishes), found, whole_scale),
+            lambda: _handed_over(_closer_windows(wishes), found, last_scale),
             lambda: (take_rows(windows, tf.zeros([0], tf.int32)), found),
         )
         return windows, found, view
@@ -256,16 +257,20 @@ def _closer_windows(wishes: Wishes) -> Windows:
 
 
 def _handed_over(
-    windows: Windows, found: Candidates, whole_scale: tf.Tensor
+    windows: Windows, found: Candidates, last_scale: tf.Tensor
 ) -> tuple[Windows, Candidates]:
     """The windows, and what was found without the small characters that they will see better."""
     centres, radii = box_ops.centres(found.boxes), box_ops.long_sides(windows.boxes) / 2
     i, j = neighbours.pairs_near(box_ops.centres(windows.boxes), radii, centres)
-    is_taken = box_ops.contain(tf.gather(windows.boxes, i), tf.gather(centres, j))
-    lengths, scales = tf.gather(box_ops.long_sides(found.boxes), j), tf.gather(windows.scales, i)
+    (own, scales), boxes = take_rows((windows.boxes, windows.scales), i), tf.gather(found.boxes, j)
+    lengths = box_ops.long_sides(boxes)
     # Seen from far enough, several letters blur into one, which is large in the closer look.
-    is_blur = (lengths * whole_scale < _TOO_SMALL) & (lengths * scales < _CLOSE_LONGEST)
-    is_blur &= whole_scale < HIDES_PRINT
+    is_blur = (lengths * last_scale < _TOO_SMALL) & (lengths * scales < _CLOSE_LONGEST)
+    is_blur &= last_scale < HIDES_PRINT
+    # But that look reports nothing that its edge cuts.
+    seen = own + np.sign(_SEAM) * (_CLOSE_MARGIN - 2) / scales[:, None]
+    is_blur &= box_ops.contain(seen, boxes[:, :2]) & box_ops.contain(seen, boxes[:, 2:])
+    is_taken = box_ops.contain(own, box_ops.centres(boxes))
     is_taken = tf.cast(is_taken & (is_blur | (lengths * scales < _HANDOVER)), tf.int32)
     return windows, found.where(
         tf.math.unsorted_segment_sum(is_taken, j, tf.size(found.scores)) == 0

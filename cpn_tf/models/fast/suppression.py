@@ -14,8 +14,8 @@ _RIVAL_IOU, _VOTING_IOU = 0.35, 0.6
 # of the other, as a full stop under a T is.
 _PART, _LEAST_PART = 0.8, 0.22
 # A box is also dropped if this much of it lies under boxes that score this much more: it is a
-# stroke of one character, or straddles two.
-_COVERED, _CLEARER = 0.6, 0.12
+# stroke of one character, or straddles two. Unless they are this many times as long.
+_COVERED, _CLEARER, _LONGEST_WHOLE = 0.6, 0.12, 3.0
 _THINNEST = 0.2  # No box counts as thinner than this share of its length.
 _REACH = 0.6  # A rival's centre is within this many long sides.
 
@@ -46,6 +46,7 @@ def suppress(found: Candidates, voters_over: float) -> Candidates:
     is_clearer = tf.gather(is_kept, i) & (
         tf.gather(found.scores, i) > tf.gather(found.scores, j) + _CLEARER
     )
+    is_clearer &= box_ops.long_sides(better) < _LONGEST_WHOLE * box_ops.long_sides(lesser)
     covered = tf.math.unsorted_segment_sum(
         tf.where(is_clearer, shared / box_ops.areas(lesser), 0.0), j, count
     )
