@@ -9,12 +9,12 @@ setup: $(VENV)/.runtime
 
 $(VENV)/.runtime: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[serve]"
+	$(BIN)/python -m pip install --quiet --editable ".[serve]"
 	touch $@
 
 # Only tensorflow-serving-api's protos are used; its requirements would pin TensorFlow.
 $(VENV)/.test: $(VENV)/.runtime
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test]"
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
 	$(BIN)/python -m pip install --quiet --no-deps tensorflow-serving-api
 	touch $@
 
