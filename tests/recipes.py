@@ -19,12 +19,12 @@ def flags(family, data, model_dir, *more):
 
 
 @patch("cpn_tf.training.loop._Run._validate")  # The checkpoints are what is compared.
-def train_all(data, folder, strategy, _):
+def train_all(data, folder, families, strategy, _):
     """Two plain SGD steps for each family, with clipping that bites."""
     from cpn_tf import train
     from cpn_tf.training import loop
 
-    for family in TINY:
+    for family in families:
         more = ["--steps=2", "--optimizer=sgd", "--clip_norm=0.1", "--learning_rate=0.1"]
         more += ["--frozen_norm=true"] * (family == "fast")
         loop.train(*train.parse(flags(family, data, f"{folder}/{family}", *more)), strategy)
@@ -35,9 +35,10 @@ if __name__ == "__main__":
 
     from cpn_tf.training.loop import choose_strategy
 
+    data, folder, *families = sys.argv[1:]
     if "TF_CONFIG" in os.environ:
-        train_all(*sys.argv[1:], choose_strategy())
+        train_all(data, folder, families, choose_strategy())
     else:
         two = [tf.config.LogicalDeviceConfiguration()] * 2
         tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], two)
-        train_all(*sys.argv[1:], tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+        train_all(data, folder, families, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))

@@ -98,11 +98,25 @@ def test_base64_may_be_wrapped_or_unpadded(url, expected):
         assert row["num_detections"] == len(expected)
 
 
-def test_raw_pixels(url, detector):
+def test_every_signature_obeys_the_batching_rules(url, detector):
     pixels = np.asarray(Image.open(SAMPLE_PICTURE))[260:340, 90:290]
+    batch, expected = np.stack([np.zeros_like(pixels), pixels, pixels]), detector.detect(pixels)
+    data = {"image_bytes": [b64(encoded(each)) for each in batch]}
+    signatures = {
+        "serving_default": data,
+        "from_pixels": {"pixels": batch.tolist()},
+        "with_options": data | {"threshold": [-1, -1, 0.01], "max_detections": [-1, -1, 3]},
+    }
+    for name, inputs in signatures.items():
+        outputs = call(url, PREDICT, {"signature_name": name, "inputs": inputs})[1]["outputs"]
+        assert {len(rows) for rows in outputs.values()} == {3}
+        assert np.shape(outputs["boxes"]) == (3, len(expected), 4)
+        assert not any(outputs["scores"][0]) and set(outputs["word_ids"][0]) == {-1}
+        row = {key: rows[1] for key, rows in outputs.items()}
+        assert_same(Detections.from_outputs(row), expected)
+    assert outputs["num_detections"][2] == 3 and outputs["truncated"][2]
     request = {"signature_name": "from_pixels", "instances": [pixels.tolist()]}
-    row = call(url, PREDICT, request)[1]["predictions"][0]
-    assert_same(Detections.from_outputs(row), detector.detect(pixels))
+    assert_same(Detections.from_outputs(call(url, PREDICT, request)[1]["predictions"][0]), expected)
 
 
 def options(**changes):

@@ -38,19 +38,16 @@ def test_a_limit_keeps_the_best_and_says_so(detector, expected):
         detector.detect(SAMPLE_PICTURE, threshold=50)
 
 
-@pytest.mark.parametrize(
-    ("size", "em"),
-    [(pages.A4_AT_300_DPI, pages.TEN_POINTS_AT_300_DPI), (pages.SCREENSHOT, pages.SCREEN_TEXT)],
-)
-def test_small_print_is_found_once_also_by_the_export(size, em, detector, export_dir):
-    pixels, truth = pages.render_page(size, em)
-    found = detector.detect(data := encoded(pixels, compress_level=1))
-    assert len(truth) > 2500 and not found.truncated
-    assert pages.f1_of(found, truth) >= 0.97
-    exported = cpn_tf.load(export_dir).detect(data)
-    np.testing.assert_allclose(
-        np.sort(exported.boxes, axis=0), np.sort(found.boxes, axis=0), atol=0.02
-    )
+def test_small_print_is_found_once_also_by_the_export(detector, export_dir):
+    exported = cpn_tf.load(export_dir)
+    a4 = pages.A4_AT_300_DPI, pages.TEN_POINTS_AT_300_DPI
+    for size, em in a4, (pages.SCREENSHOT, pages.SCREEN_TEXT):
+        pixels, truth = pages.render_page(size, em)
+        found = detector.detect(data := encoded(pixels, compress_level=1))
+        assert len(truth) > 2500 and not found.truncated
+        assert pages.f1_of(found, truth) >= 0.97
+        boxes = (np.sort(each.boxes, axis=0) for each in (exported.detect(data), found))
+        np.testing.assert_allclose(*boxes, atol=0.02)
 
 
 @pytest.mark.parametrize("degrees", [12, 45, 90, 180, 270])

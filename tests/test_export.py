@@ -17,12 +17,11 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import cpn_tf
-from cpn_tf import SAMPLE_PICTURE, Detections, export
+from cpn_tf import SAMPLE_PICTURE, export
 from cpn_tf.inference.graph import build_graph
 from cpn_tf.models import catalogue
 from cpn_tf.models.trained import TrainedModel
 from cpn_tf.serving.signatures import build_signatures
-from tests.helpers import assert_same, encoded
 
 SERVING = Path(__file__).parents[1] / "serving"
 OUTPUTS = {"boxes", "quads", "scores", "labels", "num_detections", "image_size", "truncated"}
@@ -57,28 +56,6 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
     models = [TrainedModel.load(catalogue.locate(each)) for each in held]
     weights = sum(4 * array.size for model in models for array in model.weights.values())
     assert sum(file.stat().st_size for file in (tmp_path / "1").rglob("*")) < weights + 3_000_000
-
-
-def test_every_signature_obeys_the_batching_rules(export_dir, expected):
-    signatures = tf.saved_model.load(str(export_dir / "1")).signatures
-    pixels = np.asarray(Image.open(SAMPLE_PICTURE))
-    batch = np.stack([np.zeros_like(pixels), pixels, pixels])
-    data = tf.constant([encoded(each) for each in batch])
-    own = {"threshold": tf.constant([-1, -1, 0.01]), "max_detections": tf.constant([-1, -1, 3])}
-    with_options = signatures["with_options"](image_bytes=data, **own)
-    assert with_options["num_detections"][2] == 3 and with_options["truncated"][2]
-    for outputs in (
-        signatures["serving_default"](image_bytes=data),
-        signatures["from_pixels"](pixels=tf.constant(batch)),
-        with_options,
-    ):
-        assert {value.shape[0] for value in outputs.values()} == {3}
-        assert outputs["boxes"].shape == (3, len(expected), 4)
-        assert (
-            not outputs["scores"][0].numpy().any() and (outputs["word_ids"][0].numpy() == -1).all()
-        )
-        row = {name: value[1].numpy() for name, value in outputs.items()}
-        assert_same(Detections.from_outputs(row), expected)
 
 
 def test_warm_up_records_parse_and_replay(export_dir, embedded_url):

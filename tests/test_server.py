@@ -14,13 +14,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import cpn_tf
 from benchmarks.serving_process import serving
 from cpn_tf import SAMPLE_PICTURE
 from cpn_tf.client import Client, ServingError
+from cpn_tf.models import catalogue
 from cpn_tf.serving.admission import Budget, largest_picture
-from cpn_tf.serving.servable import Servable
 from cpn_tf.serving.server import Server
+from cpn_tf.serving.signatures import build_signatures
+from cpn_tf.serving.versions import Versions
 from tests.helpers import FORMAT_1, assert_same, png_claiming, run
 
 
@@ -82,33 +83,52 @@ def test_requests_beyond_the_budget_wait_and_then_are_refused():
     assert largest_picture({"image_bytes": pictures}) == 72_000_000
 
 
+def export_one_box(folder):
+    """A model that loads at once, and whose answer shows that it is the one in use."""
+
+    def graph(*_):
+        row = {"boxes": [[0.0, 0, 1, 1]], "scores": [1.0], "labels": ["new"], "truncated": False}
+        row |= {"num_detections": 1, "image_size": [1, 1]}
+        return {name: tf.constant(value) for name, value in row.items()}
+
+    tf.saved_model.save(tf.Module(), str(folder), build_signatures(graph))
+    return folder
+
+
 def test_a_new_version_takes_over_and_a_broken_one_does_not(tmp_path):
-    export_dir = FORMAT_1 / "export"  # It is small, and so loads quickly.
-    expected = cpn_tf.load(export_dir).detect(SAMPLE_PICTURE)
-    shutil.copytree(export_dir / "1", tmp_path / "1")
+    shutil.copytree(FORMAT_1 / "export/1", tmp_path / "1")
+    old = [row["label"] for row in json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]]
     (tmp_path / "2").mkdir()  # Broken from the start.
+
+    def labels(**options):
+        client = Client(url, "cpn", retries=0, **options)
+        return client.detect(FORMAT_1 / "picture.jpg").labels.tolist()
+
     with serving(tmp_path) as (url, _), ThreadPoolExecutor(1) as pool:
         assert url.startswith("http://127.0.0.1:")
-        client = Client(url, "cpn", retries=0)
-        wait_for(client, "2", "END")
-        shutil.copytree(export_dir / "1", tmp_path / "draft").rename(tmp_path / "3")
-        swapped = pool.submit(wait_for, client, "1", "END")
+        wait_for(Client(url, "cpn"), "2", "END")
+        assert labels() == old
+        export_one_box(tmp_path / "draft").rename(tmp_path / "3")
+        swapped = pool.submit(wait_for, Client(url, "cpn"), "1", "END")
         while not swapped.done():
-            assert_same(client.detect(SAMPLE_PICTURE), expected)
+            assert labels() in (old, ["new"])
         swapped.result()
-        assert_same(Client(url, "cpn", version=3).detect(SAMPLE_PICTURE), expected)
+        assert labels() == labels(version=3) == ["new"]
         with pytest.raises(ServingError, match="Servable not found"):
-            Client(url, "cpn", version=1).detect(SAMPLE_PICTURE)
+            labels(version=1)
 
 
-def test_the_timeout_ends_a_request_but_not_a_warm_up(tmp_path):
+def test_the_timeout_ends_a_request_but_not_a_warm_up(tmp_path, monkeypatch):
     @tf.function(input_signature=[tf.TensorSpec([], tf.int32, "end")], autograph=False)
     def count(end):
         return {"total": tf.while_loop(lambda n: n < end, lambda n: n + 1, [0])[0]}
 
     tf.saved_model.save(tf.Module(), str(tmp_path / "1"), {"count": count})
-    servable, inputs = Servable(tmp_path / "1", timeout_ms=1), {"end": 200_000}
-    assert servable.predict("count", inputs, is_timed=False) == {"total": 200_000}
+    (description := tmp_path / "1" / catalogue.EXPORT_DESCRIPTION).parent.mkdir()
+    description.touch()
+    inputs = {"end": 200_000}
+    monkeypatch.setattr("cpn_tf.serving.warmup.requests", lambda: [("count", inputs)])
+    servable = Versions(tmp_path, timeout_ms=1, say=print).current
     with pytest.raises(ServingError) as error:
         servable.predict("count", inputs)
     assert error.value.status == 504

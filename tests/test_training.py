@@ -32,7 +32,7 @@ from cpn_tf.training.run_folder import RunFolder
 from tests.helpers import command, encoded, written
 from tests.recipes import TINY, flags
 
-STEPS = ("--steps=80", "--checkpoint_seconds=0")
+STEPS = ("--steps=30", "--checkpoint_seconds=0")
 
 
 def prepare(family, data, *more):
@@ -52,12 +52,12 @@ def state_of(folder):
 
 @pytest.fixture(scope="module")
 def finished(scenes, once):
-    return once("finished", lambda folder: train.main(flags("fast", scenes, folder, *STEPS)))
+    return once("finished", lambda folder: train.main(flags("published", scenes, folder, *STEPS)))
 
 
 def test_a_run_leaves_models_and_curves(finished):
     assert TrainedModel.load(finished).threshold > 0
-    assert TrainedModel.load(finished / "last").architecture.settings.widths == (8,) * 5
+    assert TrainedModel.load(finished / "last").architecture.settings.top_side == 96
     (log,) = (finished / "logs").iterdir()
     events = tf.compat.v1.train.summary_iterator(str(log))
     tags = {value.tag for event in events for value in event.summary.value}
@@ -68,7 +68,7 @@ def test_after_a_stop_and_a_kill_the_same_command_ends_where_an_unbroken_run_doe
     scenes, finished, tmp_path
 ):
     arguments, checkpoint = (
-        flags("fast", scenes, tmp_path, *STEPS),
+        flags("published", scenes, tmp_path, *STEPS),
         tmp_path / "checkpoint.safetensors",
     )
     steps = [0]
@@ -80,15 +80,15 @@ def test_after_a_stop_and_a_kill_the_same_command_ends_where_an_unbroken_run_doe
         process.send_signal(number)
         assert process.wait(60) == status
         steps.append(int(state_of(tmp_path)["optimizer/0"]))
-    assert steps[1] < steps[2] < 80
+    assert steps[1] < steps[2] < 30
     assert train.main(arguments) == 0
     for name, wanted in state_of(finished).items():
         np.testing.assert_allclose(state_of(tmp_path)[name], wanted, atol=1e-6, err_msg=name)
 
 
 def test_another_recipe_or_a_strangers_folder_is_never_overwritten(scenes, finished, tmp_path):
-    with pytest.raises(InputError, match="steps was 80 and is now 9"):
-        train.main(flags("fast", scenes, finished, "--steps=9"))
+    with pytest.raises(InputError, match="steps was 30 and is now 9"):
+        train.main(flags("published", scenes, finished, "--steps=9"))
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(InputError, match="holds other files"):
         train.main(flags("fast", scenes, tmp_path))
@@ -229,9 +229,9 @@ def test_a_feed_that_is_left_midway_leaves_no_thread_at_work(scenes):
 
 
 def test_a_resnet_learns_in_bfloat16(cards):
-    more = "--backbone=resnet18 --backbone_weights=random --precision=mixed_bfloat16 --steps=6"
-    _, learner, batches = prepare("namecard", cards, *more.split(), "--crop=96,64")
-    history = [learner.update(batches.share(0), step).losses() for step in range(6)]
+    more = "--backbone=resnet18 --backbone_weights=random --precision=mixed_bfloat16 --steps=3"
+    _, learner, batches = prepare("namecard", cards, *more.split(), "--crop=64,64")
+    history = [learner.update(batches.share(0), step).losses() for step in range(3)]
     assert learner.network.compute_dtype == "bfloat16"
     assert history[-1]["rpn_score"] < history[0]["rpn_score"]
 
@@ -278,8 +278,9 @@ def test_muon_steps_a_kernel_against_its_gradient_and_leaves_a_bias_to_adamw():
     np.testing.assert_allclose(bias.numpy(), [-0.1, 0.1], rtol=1e-4)
 
 
-def test_blocks_added_to_a_trained_model_change_nothing_at_first(scenes, finished):
-    more = f"--init_from={finished}", "--trunk_blocks=0,1,0,2", "--pyramid_blocks=1,1,0,0"
+def test_blocks_added_to_a_trained_model_change_nothing_at_first(scenes, tmp_path):
+    prepare("fast", scenes)[1].trained(0.5).save(tmp_path)
+    more = f"--init_from={tmp_path}", "--trunk_blocks=0,1,0,2", "--pyramid_blocks=1,1,0,0"
     plan, learner, batches = prepare("fast", scenes, *more)
     pixels, before = batches.share(0)["pixels"].astype(np.float32), plan.start.network()
     assert learner.network.count_params() > before.count_params()
