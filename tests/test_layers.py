@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from cpn_tf.models.layers import Pointwise, frozen
+from cpn_tf.models.layers import ConvNorm, Pointwise, Stem, frozen, named_weights
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 5, 4), (2, 1, 7, 4)])
@@ -18,3 +18,15 @@ def test_a_pointwise_layer_gives_one_answer_whether_or_not_the_size_is_known(sha
         np.testing.assert_allclose(outputs, (inputs @ kernel[0, 0] + bias).clip(0), atol=1e-5)
     graph = any_size.get_concrete_function().graph
     assert "Conv2D" not in {each.type for each in graph.get_operations()}
+
+
+def test_a_frozen_stem_is_a_plain_strided_convolution():
+    rng, pixels = np.random.default_rng(0), keras.Input((None, None, 3))
+    plain, stem = (
+        keras.Model(pixels, kind(5, stride=2, name="stem")(pixels)) for kind in (ConvNorm, Stem)
+    )
+    weights = {name: rng.uniform(0, 1, each.shape) for name, each in named_weights(plain).items()}
+    inputs = tf.constant(rng.normal(size=(2, 6, 12, 3)), tf.float32)
+    found, wanted = (frozen(each, weights)(inputs).numpy() for each in (stem, plain))
+    assert 0 < np.count_nonzero(wanted) < wanted.size
+    np.testing.assert_allclose(found, wanted, atol=1e-5)

@@ -96,6 +96,23 @@ class ConvNorm(keras.layers.Layer):
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 
+class Stem(ConvNorm):
+    """A 3x3 convolution of stride 2, on RGB whose width is a multiple of 4.
+
+    oneDNN is slow on three channels. So a `frozen` one takes four pixels as one of 12 channels.
+    """
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not self.constants:
+            return super().call(inputs, training)
+        (kernel, bias), (count, rows, *_) = self.constants, tf.unstack(tf.shape(inputs))
+        both = [tf.pad(kernel, [[0, 0], [left, 5 - left], [0, 0], [0, 0]]) for left in (0, 2)]
+        kernel = tf.reshape(tf.concat(both, axis=3), [3, 2, 12, 2 * self.filters])
+        pairs = tf.nn.conv2d(tf.reshape(inputs, [count, rows, -1, 12]), kernel, (2, 1), "SAME")
+        pairs = tf.nn.relu(tf.nn.bias_add(pairs, tf.tile(bias, [2])))
+        return tf.reshape(pairs, [count, rows // 2, -1, self.filters])
+
+
 class Pointwise(keras.layers.Conv2D):
     """A 1x1 convolution.
 

@@ -8,7 +8,7 @@ from keras import layers
 
 from cpn_tf.errors import InputError
 from cpn_tf.models.fast.settings import FastSettings
-from cpn_tf.models.layers import ConvNorm, Doubling, Pointwise
+from cpn_tf.models.layers import ConvNorm, Doubling, Pointwise, Stem
 
 STRIDES = (4, 8, 16, 32)
 PYRAMID_WIDTHS = (32, 48, 64, 64)
@@ -47,7 +47,8 @@ def trunk(
         return x
 
     stem, *widths = settings.widths
-    x = block(stem, "stem", stride=2)(layers.Rescaling(1 / 64, offset=-2)(pixels))
+    x = layers.Rescaling(1 / 64, offset=-2)(pixels)
+    x = Stem(stem, stride=2, frozen_norm=settings.frozen_norm, name=f"{prefix}stem")(x)
     stages = []
     plan = zip(STRIDES, widths, _DEPTHS, settings.trunk_blocks, strict=True)
     for stride, width, depth, blocks in plan:
