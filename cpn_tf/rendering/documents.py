@@ -14,7 +14,7 @@ from cpn_tf.rendering.typesetting import TextStyle, typeset
 
 SIDE = 384
 _MAX_GLYPHS = 220  # In one paragraph; drawing time follows the glyph count.
-LONE_SIGNS = "-----+*/=%?xX0O1I–—"
+_LONE_SIGNS = "-----+*/=%?xX0O1I–—"
 
 
 def render_document(rng: np.random.Generator, fonts: FontLibrary, grounds: Backgrounds) -> Canvas:
@@ -214,7 +214,7 @@ class Band:
 
     def _cell(self) -> str:
         rng = self.rng
-        lone = pick(rng, [phrases.fill(rng, "#"), pick(rng, LONE_SIGNS)])
+        lone = pick(rng, [phrases.fill(rng, "#"), pick(rng, _LONE_SIGNS)])
         return pick(rng, [lone, lone, phrases.number(rng), self._phrase(2 * self.size)])
 
     def _phrase(self, width: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from cpn_tf.core.random_draws import log_uniform, pick
 from cpn_tf.rendering import lookalikes, phrases, signs, surfaces
 from cpn_tf.rendering.canvas import Canvas, Ink, translation
-from cpn_tf.rendering.documents import LONE_SIGNS, SIDE, Band
+from cpn_tf.rendering.documents import SIDE, Band
 from cpn_tf.rendering.fonts import FontLibrary, Kind
 from cpn_tf.rendering.seals import stamp_seal
 from cpn_tf.rendering.surfaces import Backgrounds
@@ -91,7 +91,7 @@ def _passages(
             break
         band = _RareBand(rng, canvas, fonts, paper, log_uniform(rng, 11, 42), top, "latin")
         kinds = [band.parted] * 4 + [band.struck, band.raised, band.justified, band.display]
-        kinds += [band.lone_cells, band.numbered, band.code, band.ornaments]
+        kinds += [band.table, band.form, band.code, band.ornaments]
         top = pick(rng, kinds)() + rng.uniform(0.6, 1.6) * band.size
 
 
@@ -126,38 +126,6 @@ class _RareBand(Band):
             return self.top
         self.canvas.write(block, translation(int(self.rng.uniform(0, 40)), self.top), self.ink)
         return self.top + block.size[1]
-
-    def lone_cells(self) -> float:
-        """A table whose cells mostly hold one sign."""
-        rng = self.rng
-        cell = (self.size * rng.uniform([3.2, 1.5], [7, 2.8])).astype(int)
-        rows, is_ruled, indent = int(rng.integers(2, 5)), rng.random() < 0.8, rng.uniform(0.1, 0.3)
-        start = np.array([rng.integers(30), self.top])
-        for column, row in np.ndindex(SIDE // cell[0] + 1, rows):
-            corner = start + cell * (column, row)
-            if is_ruled:
-                rules = lookalikes.rim(lookalikes.plate(*cell + 1), 1)
-                self.canvas.stamp(rules, translation(*corner), self.ink)
-            text = pick(rng, [pick(rng, LONE_SIGNS), self._cell()])
-            block = typeset([text[: int(1.1 * cell[0] / self.size) - 1]], self.style)
-            if block:
-                place = corner + np.array([indent * cell[0], (cell[1] - block.size[1]) / 2])
-                self.canvas.write(block, translation(*np.rint(place)), self.ink)
-        return self.top + rows * cell[1]
-
-    def numbered(self) -> float:
-        """Small row numbers, with little but rules beside them."""
-        rng, size = self.rng, round(self.rng.uniform(9, 18))
-        style, pitch = dataclasses.replace(self.style, size=size), size * rng.uniform(1.5, 2.6)
-        rows, first, left = int(rng.integers(4, 9)), rng.integers(1, 7), rng.uniform(0, 30)
-        rule, shape = lookalikes.rule(rng, SIDE, size), pick(rng, ["{}.", "{}.", "{})", "{}"])
-        for row in range(rows):
-            y = self.top + pitch * row
-            self._put(shape.format(first + row), left, y, style)
-            if rng.random() < 0.3:
-                self._put(phrases.english_line(rng, 12), left + rng.uniform(5, 12) * size, y, style)
-            self.canvas.stamp(rule, translation(0, int(y + 0.45 * (pitch + size))), self.ink)
-        return self.top + rows * pitch
 
     def _lines(self, lines: list[str], **changes: object) -> float:
         style = dataclasses.replace(self.style, **changes)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from cpn_tf.graph_ops.neighbours import pooled
 
 # A score moves this far toward its line's, which is the mean moved this far toward the best. It
 # rises by no more than the last, or a stroke that was taken for a letter would pass.
-_CONTEXT, _BEST, _MOST_LIFT = 0.95, 0.28, 0.14
+_CONTEXT, _BEST, _MOST_LIFT = 0.95, 0.32, 0.14
 _MARK_WEIGHT = 0.25  # In a line's means. A dot's box is never exact, so it always scores low.
 # A score loses this over its line's count, which lowers a lone bolt and hardly a long line. Under
 # this many pixels it loses less: small lone boxes are mostly text, and large ones mostly things.

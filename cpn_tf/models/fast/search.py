@@ -25,7 +25,7 @@ _OVERVIEW_STEP = 4.0  # Each pass for huge letters is this much smaller again.
 _HUGE = 100.0  # An overview reports the characters that were longer than this in the pass before.
 _TOO_SMALL, _COMFORTABLE = 14.0, 17.0  # Print under the first size is enlarged to the second.
 _ENOUGH, _CHEAP_PIXELS = 13.5, 100_000  # Or to this size, if it would fill far more than this.
-_STILL_TOO_SMALL = 6.5  # In place of `_TOO_SMALL`, within a closer look.
+_STILL_TOO_SMALL = 8.0  # In place of `_TOO_SMALL`, within a closer look.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
 _HANDOVER, _CLOSE_LONGEST = 30.0, 110.0  # It alone reports the shorter, and never the longer.
 _SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows that share sheets.
@@ -42,7 +42,7 @@ class Effort(NamedTuple):
 
 
 THOROUGH = Effort(3, 3, 1.0, _TOO_SMALL)
-GLANCE = Effort(2, 0, 0.78, 8.0)  # Enough to tell where text lies, and how it runs.
+GLANCE = Effort(2, 0, 0.78, _STILL_TOO_SMALL)  # Enough to tell where text lies, and how it runs.
 
 
 class Windows(NamedTuple):
