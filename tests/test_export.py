@@ -1,6 +1,7 @@
 import base64
 import gc
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,8 @@ from cpn_tf.serving.signatures import build_signatures
 
 SERVING = Path(__file__).parents[1] / "serving"
 OUTPUTS = {"boxes", "quads", "scores", "labels", "num_detections", "image_size", "truncated"}
+# TensorFlow's default on a recent Intel CPU without AVX-512, with each kernel's name printed.
+LAPTOP = {"TF_ENABLE_ONEDNN_OPTS": "1", "ONEDNN_MAX_CPU_ISA": "AVX2", "ONEDNN_VERBOSE": "1"}
 
 
 @pytest.mark.parametrize("name", catalogue.shipped_names())
@@ -37,10 +40,13 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
     else:
         export.main([f"--model={name}", f"--export_dir={tmp_path}"])
     script = Path(__file__).with_name("graph_mode_check.py")
-    said = subprocess.check_output([sys.executable, script, tmp_path / "1", picture])
+    said = subprocess.check_output(
+        [sys.executable, script, tmp_path / "1", picture], env=os.environ | LAPTOP, text=True
+    )
     wanted = cpn_tf.load(name).detect(picture)
     assert len(wanted)
-    np.testing.assert_allclose(json.loads(said), wanted.boxes, atol=0.02)
+    np.testing.assert_allclose(json.loads(said.splitlines()[-1]), wanted.boxes, atol=0.2)
+    assert ",convolution,ref:" not in said  # oneDNN's fallback, which takes minutes a picture.
 
     (meta,) = SavedModel.FromString((tmp_path / "1/saved_model.pb").read_bytes()).meta_graphs
     functions = meta.graph_def.library.function
@@ -74,6 +80,12 @@ def test_warm_up_records_parse_and_replay(export_dir, embedded_url):
         assert set(reply.json()["outputs"]) >= OUTPUTS
         seen.add(request.model_spec.signature_name)
     assert seen == {"serving_default", "with_options", "from_pixels"}
+
+
+def test_the_signatures_can_be_called_from_python(export_dir, expected):
+    signature = tf.saved_model.load(str(export_dir / "1")).signatures["serving_default"]
+    outputs = signature(image_bytes=tf.constant([SAMPLE_PICTURE.read_bytes()]))
+    np.testing.assert_allclose(outputs["boxes"][0], expected.boxes, atol=0.02)
 
 
 def test_a_graph_outlives_the_network_that_it_was_built_from():

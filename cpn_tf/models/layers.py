@@ -39,7 +39,7 @@ class ConvNorm(keras.layers.Layer):
         self.kernel_size = (kernel_size,) * 2 if isinstance(kernel_size, int) else kernel_size
         self.frozen_norm, self.centred, self.epsilon = frozen_norm, centred, epsilon
         self.silent = silent
-        self.constants: tuple[tf.Tensor, ...] = ()  # Set by `frozen`.
+        self.constants: tuple[np.ndarray, ...] = ()  # Set by `frozen`.
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = (*self.kernel_size, input_shape[-1], self.filters)
@@ -57,16 +57,16 @@ class ConvNorm(keras.layers.Layer):
         )
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if training and not self.frozen_norm:
-            kernel, gamma, beta, mean, variance = self._values(keras.ops.convert_to_tensor)
-            outputs, batch_mean, batch_variance = tf.compat.v1.nn.fused_batch_norm(
-                self._convolve(inputs, kernel), gamma, beta, epsilon=self.epsilon
+        if not training or self.frozen_norm:
+            return self._apply(
+                inputs, *(self.constants or self.folded(keras.ops.convert_to_tensor))
             )
-            self.mean.assign(batch_mean + _MOMENTUM * (mean - batch_mean))
-            self.variance.assign(batch_variance + _MOMENTUM * (variance - batch_variance))
-        else:
-            kernel, bias = self.constants or self.folded(keras.ops.convert_to_tensor)
-            outputs = tf.nn.bias_add(self._convolve(inputs, kernel), tf.cast(bias, inputs.dtype))
+        kernel, gamma, beta, mean, variance = self._values(keras.ops.convert_to_tensor)
+        outputs, batch_mean, batch_variance = tf.compat.v1.nn.fused_batch_norm(
+            self._convolve(inputs, kernel), gamma, beta, epsilon=self.epsilon
+        )
+        self.mean.assign(batch_mean + _MOMENTUM * (mean - batch_mean))
+        self.variance.assign(batch_variance + _MOMENTUM * (variance - batch_variance))
         return _ACTIVATIONS[self.activation](outputs)
 
     def folded(self, read: Callable[[keras.Variable], Any]) -> tuple[Any, Any]:
@@ -78,7 +78,13 @@ class ConvNorm(keras.layers.Layer):
     def _values(self, read: Callable[[keras.Variable], Any]) -> tuple[Any, ...]:
         return tuple(map(read, (self.kernel, self.gamma, self.beta, self.mean, self.variance)))
 
-    def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    def _apply(self, inputs: tf.Tensor, kernel: Any, bias: Any) -> tf.Tensor:
+        return self._finish(self._convolve(inputs, kernel), bias)
+
+    def _finish(self, sums: tf.Tensor, bias: Any) -> tf.Tensor:
+        return _ACTIVATIONS[self.activation](tf.nn.bias_add(sums, tf.cast(bias, sums.dtype)))
+
+    def _convolve(self, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
         padding, stride = "SAME", self.stride
         if stride > 1 and self.kernel_size == (1, 1):  # Its gradient is then ten times faster.
             inputs, stride = inputs[:, ::stride, ::stride], 1
@@ -99,17 +105,21 @@ class ConvNorm(keras.layers.Layer):
 class Stem(ConvNorm):
     """A 3x3 convolution of stride 2, on RGB whose width is a multiple of 4.
 
-    oneDNN is slow on three channels. So a `frozen` one takes four pixels as one of 12 channels.
+    A CPU is slow on three channels. So a `frozen` one takes four pixels as one of 12 channels.
     """
 
-    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def __init__(self, filters: int, **options: Any) -> None:
+        options |= {"kernel_size": 3, "stride": 2}
+        super().__init__(filters, **options)
+
+    def _apply(self, inputs: tf.Tensor, kernel: Any, bias: Any) -> tf.Tensor:
         if not self.constants:
-            return super().call(inputs, training)
-        (kernel, bias), (count, rows, *_) = self.constants, tf.unstack(tf.shape(inputs))
-        both = [tf.pad(kernel, [[0, 0], [left, 5 - left], [0, 0], [0, 0]]) for left in (0, 2)]
-        kernel = tf.reshape(tf.concat(both, axis=3), [3, 2, 12, 2 * self.filters])
+            return super()._apply(inputs, kernel, bias)
+        count, rows, *_ = tf.unstack(tf.shape(inputs))
+        both = [np.pad(kernel, [[0, 0], [left, 5 - left], [0, 0], [0, 0]]) for left in (0, 2)]
+        kernel = np.concatenate(both, axis=3).reshape(3, 2, 12, 2 * self.filters)
         pairs = tf.nn.conv2d(tf.reshape(inputs, [count, rows, -1, 12]), kernel, (2, 1), "SAME")
-        pairs = tf.nn.relu(tf.nn.bias_add(pairs, tf.tile(bias, [2])))
+        pairs = self._finish(pairs, np.tile(bias, 2))  # Before the reshape, so that it is fused.
         return tf.reshape(pairs, [count, rows // 2, -1, self.filters])
 
 
@@ -120,8 +130,8 @@ class Pointwise(keras.layers.Conv2D):
     the size varies, this is a matrix product that TensorFlow does not hand to oneDNN.
     """
 
-    def __init__(self, filters: int, kernel_size: int = 1, **kwargs: Any) -> None:
-        super().__init__(filters, kernel_size, **kwargs)
+    def __init__(self, filters: int, **options: Any) -> None:
+        super().__init__(filters, **options | {"kernel_size": 1})
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         if inputs.shape.is_fully_defined():
@@ -167,10 +177,10 @@ def _leaves(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
 
 
 def frozen(network: keras.Model, weights: Mapping[str, np.ndarray]) -> Callable[..., Any]:
-    """The network as one traced function, with `weights` as constants of the graph being built.
+    """The network as one traced function, with `weights` as constants inside it.
 
-    TensorFlow then lays the kernels out once, and an export has no variables to lose. They are
-    folded here and kept outside the function, or start-up would hold many copies of them. No
+    An export then has no variables to lose. A kernel that enters a loop from outside is no constant
+    to oneDNN, which without AVX-512 then convolves one picture a thousand times more slowly. No
     variable is read: the graph would keep a weak reference to it, and fail once it is collected.
     """
 
@@ -180,9 +190,9 @@ def frozen(network: keras.Model, weights: Mapping[str, np.ndarray]) -> Callable[
     state = []
     for layer in _leaves(network):
         if isinstance(layer, ConvNorm):
-            layer.constants = tuple(map(tf.constant, layer.folded(partial(read, layer))))
+            layer.constants = layer.folded(partial(read, layer))
         else:
-            state += [(weight, tf.constant(read(layer, weight))) for weight in layer.weights]
+            state += [(weight, read(layer, weight)) for weight in layer.weights]
     specs = [tf.TensorSpec(tensor.shape, tf.float32) for tensor in network.inputs]
 
     def run(*inputs: tf.Tensor) -> Any:

@@ -48,7 +48,7 @@ def trunk(
 
     stem, *widths = settings.widths
     x = layers.Rescaling(1 / 64, offset=-2)(pixels)
-    x = Stem(stem, stride=2, frozen_norm=settings.frozen_norm, name=f"{prefix}stem")(x)
+    x = Stem(stem, frozen_norm=settings.frozen_norm, name=f"{prefix}stem")(x)
     stages = []
     plan = zip(STRIDES, widths, _DEPTHS, settings.trunk_blocks, strict=True)
     for stride, width, depth, blocks in plan:
