@@ -30,7 +30,7 @@ render rarities rarities 8000 3
 cpn-tf train --flagfile=configs/cpn_fast.cfg "$@"
 
 label_all runs/cpn_fast/last chars2
-render scenes2 scenes 24000 21
+render scenes2 scenes 48000 21
 cpn-tf train --flagfile=configs/cpn_fast_finish.cfg "$@"
 
 cpn-tf export --model=runs/cpn_fast_finish/last --format=float16 --export_dir=cpn-fast
