@@ -97,25 +97,27 @@ def export_one_box(folder):
 
 def test_a_new_version_takes_over_and_a_broken_one_does_not(tmp_path):
     shutil.copytree(FORMAT_1 / "export/1", tmp_path / "1")
-    old = [row["label"] for row in json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]]
+    stored = json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]
+    old = [pytest.approx(row["box"], abs=0.1) for row in stored]
+    new = [[0, 0, 1, 1]]
     (tmp_path / "2").mkdir()  # Broken from the start.
 
-    def labels(**options):
+    def boxes(**options):
         client = Client(url, "cpn", retries=0, **options)
-        return client.detect(FORMAT_1 / "picture.jpg").labels.tolist()
+        return client.detect(FORMAT_1 / "picture.jpg").boxes.tolist()
 
     with serving(tmp_path) as (url, _), ThreadPoolExecutor(1) as pool:
         assert url.startswith("http://127.0.0.1:")
         wait_for(Client(url, "cpn"), "2", "END")
-        assert labels() == old
+        assert boxes() == old
         export_one_box(tmp_path / "draft").rename(tmp_path / "3")
         swapped = pool.submit(wait_for, Client(url, "cpn"), "1", "END")
         while not swapped.done():
-            assert labels() in (old, ["new"])
+            assert boxes() in (old, new)
         swapped.result()
-        assert labels() == labels(version=3) == ["new"]
+        assert boxes() == boxes(version=3) == new
         with pytest.raises(ServingError, match="Servable not found"):
-            labels(version=1)
+            boxes(version=1)
 
 
 def test_the_timeout_ends_a_request_but_not_a_warm_up(tmp_path, monkeypatch):

@@ -29,7 +29,8 @@ _STILL_TOO_SMALL = 8.0  # In place of `_TOO_SMALL`, within a closer look.
 _LEAST_ZOOM = 1.2  # A closer look that gains less is not taken.
 _HANDOVER, _CLOSE_LONGEST = 30.0, 110.0  # It alone reports the shorter, and never the longer.
 _SHARED_WIDTH, _SHARED_PIXELS, _SHEET_STEP = 512, 80_000, 128  # Of the windows that share sheets.
-_SEAM = np.array([-4, -4, 4, 4], np.float32)  # Windows overlap, so that no character falls between.
+_OUTWARD = np.array([-1, -1, 1, 1], np.float32)
+_SEAM = 4 * _OUTWARD  # Windows overlap, so that no character falls between.
 
 Look = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[Candidates, SmallPrint]]
 
@@ -268,7 +269,7 @@ def _handed_over(
     is_blur = (lengths * last_scale < _TOO_SMALL) & (lengths * scales < _CLOSE_LONGEST)
     is_blur &= last_scale < HIDES_PRINT
     # But that look reports nothing that its edge cuts.
-    seen = own + np.sign(_SEAM) * (_CLOSE_MARGIN - 2) / scales[:, None]
+    seen = own + _OUTWARD * (_CLOSE_MARGIN - 2) / scales[:, None]
     is_blur &= box_ops.contain(seen, boxes[:, :2]) & box_ops.contain(seen, boxes[:, 2:])
     is_taken = box_ops.contain(own, box_ops.centres(boxes))
     is_taken = tf.cast(is_taken & (is_blur | (lengths * scales < _HANDOVER)), tf.int32)
