@@ -34,7 +34,7 @@ def parse(argv: list[str] | None) -> tuple[Recipe, Routine, dict[str, Any]]:
 
 def main(argv: list[str] | None = None) -> int:
     recipe, routine, settings = parse(argv)
-    import_tensorflow()
+    import_tensorflow(for_batches=recipe.batch_size > 1)
     import cv2
 
     from cpn_tf.training.loop import train

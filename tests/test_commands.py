@@ -189,3 +189,19 @@ def test_a_gpu_is_noticed_unless_the_user_hid_it(tmp_path, monkeypatch):
     assert ".[gpu]" in result.stderr or tf.config.list_physical_devices("GPU")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not startup.has_nvidia_gpu()
+
+
+@pytest.mark.parametrize(
+    ("features", "choices"),
+    [(["AVX2"], ["0", "1"]), (["AVX2", "AVX512F"], [None, "1"]), (["NEON"], [None, None])],
+)
+def test_onednn_is_chosen_by_the_work_and_the_cpu_unless_the_user_chose(
+    features, choices, monkeypatch
+):
+    monkeypatch.setattr(startup, "CPU_FEATURES", dict.fromkeys(features, True))
+    for for_batches, wanted in zip([False, True], choices, strict=True):
+        for given, result in ({}, wanted), ({"TF_ENABLE_ONEDNN_OPTS": "own"}, "own"):
+            with monkeypatch.context() as patch:
+                patch.setattr(startup.os, "environ", given)
+                startup.choose_kernels(for_batches)
+            assert given.get("TF_ENABLE_ONEDNN_OPTS") == result

@@ -36,9 +36,9 @@ STEPS = ("--steps=30", "--checkpoint_seconds=0")
 
 
 def prepare(family, data, *more):
-    recipe, _, settings = train.parse(flags(family, data, "unused", *more))
+    recipe, routine, settings = train.parse(flags(family, data, "unused", *more))
     plan = make_plan(recipe, settings, Path("unused"), print)
-    learner = Learner(plan.architecture, plan.recipe)
+    learner = Learner(plan.architecture, plan.recipe, routine.precision)
     if plan.start:
         learner.start_from(plan.start)
     else:
@@ -92,6 +92,25 @@ def test_another_recipe_or_a_strangers_folder_is_never_overwritten(scenes, finis
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(InputError, match="holds other files"):
         train.main(flags("fast", scenes, tmp_path))
+
+
+def test_cpn_fast_resumes_exactly_and_in_any_precision(scenes, tmp_path):
+    plan, unbroken, batches = prepare("fast", scenes, "--optimizer=muon")
+    folder = RunFolder(tmp_path)
+    folder.claim(plan.describe())
+    unbroken.update(batches.share(0), 0)
+    folder.save(unbroken.state())
+    unbroken.update(batches.share(1), 1)
+    wanted = {name: np.array(each) for name, each in unbroken.state().items()}
+    unbroken.update(batches.share(2), 2)
+    assert folder.restore(unbroken) and unbroken.step == 1
+    unbroken.update(batches.share(1), 1)
+    for name, variable in unbroken.state().items():
+        np.testing.assert_allclose(variable, wanted[name], atol=1e-6, err_msg=name)
+
+    plan, other, _ = prepare("fast", scenes, "--optimizer=muon", "--precision=mixed_bfloat16")
+    folder.check(plan.describe())
+    assert folder.restore(other) and other.step == 1
 
 
 def test_a_diverging_run_spares_its_checkpoint(scenes, tmp_path):

@@ -1,17 +1,22 @@
-"""Importing TensorFlow without its start-up messages."""
+"""Importing TensorFlow, set up for this machine and without its start-up messages."""
 
 import os
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 
-def import_tensorflow() -> None:
+CPU_FEATURES: dict[str, bool] = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+
+
+def import_tensorflow(for_batches: bool = False) -> None:
     """Call before any other import of TensorFlow. TF_CPP_MIN_LOG_LEVEL=0 shows the messages."""
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or it takes the whole GPU.
+    choose_kernels(for_batches)
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     # Some messages are written before TensorFlow reads that setting.
     terminal = os.dup(2)
@@ -32,6 +37,12 @@ def import_tensorflow() -> None:
             ' cpn-tf\'s folder, run pip install ".[gpu]"; TF_CPP_MIN_LOG_LEVEL=0 shows the cause.',
             file=sys.stderr,
         )
+
+
+def choose_kernels(for_batches: bool) -> None:
+    """oneDNN trains on batches twice as fast; but on single pictures it needs AVX-512 to gain."""
+    if CPU_FEATURES.get("AVX2") and (for_batches or not CPU_FEATURES.get("AVX512F")):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(for_batches)))
 
 
 def has_nvidia_gpu() -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core.files import cache_folder, write_whole
+from cpn_tf.core.startup import CPU_FEATURES
 from cpn_tf.models import catalogue
 
 _KEPT = 8  # The entries that were used last.
@@ -56,7 +57,7 @@ def _key(model_folder: Path) -> str:
             np.__version__,
             importlib.metadata.version("keras"),
         ],
-        [platform.machine(), platform.system(), np._core._multiarray_umath.__cpu_features__],  # type: ignore[attr-defined]
+        [platform.machine(), platform.system(), CPU_FEATURES],
         [tf.config.experimental.get_device_details(gpu) for gpu in gpus],
         sorted(item for item in os.environ.items() if item[0].startswith(("TF_", "ONEDNN_"))),
     ]

@@ -31,10 +31,12 @@ class Report(NamedTuple):
 class Learner:
     """Make it inside the strategy's scope."""
 
-    def __init__(self, architecture: Architecture[Any], recipe: Recipe) -> None:
+    def __init__(
+        self, architecture: Architecture[Any], recipe: Recipe, policy: str = "auto"
+    ) -> None:
         self.architecture, self.recipe = architecture, recipe
         self.strategy = tf.distribute.get_strategy()
-        self.policy = recipe.precision
+        self.policy = policy
         if self.policy == "auto":
             self.policy = "mixed_float16" if tf.config.list_logical_devices("GPU") else "float32"
         keras.utils.set_random_seed(recipe.seed)

@@ -79,7 +79,7 @@ def train(
         )
         folder.check(description := plan.describe())
         with strategy.scope():
-            learner = Learner(plan.architecture, plan.recipe)
+            learner = Learner(plan.architecture, plan.recipe, routine.precision)
         if folder.restore(learner):
             say(f"Resuming {folder.path} at step {learner.step} of {recipe.steps}")
         elif plan.start:

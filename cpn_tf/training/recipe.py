@@ -25,11 +25,6 @@ class Recipe:
     warmup: float = option(0.03, "the share of the steps over which the rate rises")
     weight_decay: float = option(0.02, "of kernels, times the rate, at each step")
     clip_norm: float = option(10.0, "the largest gradient norm; 0 for no limit")
-    precision: str = option(
-        "auto",
-        "auto is mixed_float16 on a GPU and float32 on a CPU",
-        ("auto", "float32", "mixed_float16", "mixed_bfloat16"),
-    )
     seed: int = option(0, "of the first weights and of every example")
 
 
@@ -42,3 +37,8 @@ class Routine:
     checkpoint_seconds: float = option(60.0, "time between checkpoints")
     cache_gb: float = option(2.0, "memory for decoded pictures of the smaller sets")
     workers: int = option(-1, "processes that make examples; -1 suits the machine", at_least=-1)
+    precision: str = option(
+        "auto",
+        "auto is mixed_float16 on a GPU and float32 on a CPU",
+        ("auto", "float32", "mixed_float16", "mixed_bfloat16"),
+    )
