@@ -30,6 +30,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument(
         "--output_dir", type=Path, required=True, help="a new folder for the labels"
     )
+    parser.add_argument(
+        "--read",
+        action="store_true",
+        help="what PP-OCR cannot read outside the labels is background; implied with no labels",
+    )
     cli.add_model_flag(parser)
     options = parser.parse_args(argv)
 
@@ -40,7 +45,7 @@ def main(argv: list[str] | None = None) -> None:
     except NoLabelsError as error:
         source, has_labels = read_unlabelled(Path(options.data)), False
         cli.say(f"{error}; PP-OCR will find and read the lines in its pictures")
-        ppocr.require_installed()
+    recogniser = ppocr.recogniser() if options.read or not has_labels else None
     detector = cpn_tf.load(options.model)
     if detector.level != "char":
         raise cpn_tf.InputError(f"{options.model}: finds {detector.level}s, not characters")
@@ -49,7 +54,7 @@ def main(argv: list[str] | None = None) -> None:
         pixels = images.read_rgb(sample.image)
         given = sample.annotation if has_labels else ppocr.find_lines(pixels)
         return derive_characters(
-            detector, pixels, given, source.level, source.complete, by_model=not has_labels
+            detector, pixels, given, source.level, source.complete, not has_labels, recogniser
         )
 
     with ThreadPoolExecutor(detector.concurrency) as pool:

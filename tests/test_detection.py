@@ -9,10 +9,13 @@ import cpn_tf
 from benchmarks import pages
 from cpn_tf import SAMPLE_PICTURE, InputError, label_characters
 from cpn_tf.core import boxes as box_ops
+from cpn_tf.core.detections import Detections
 from cpn_tf.evaluation import metrics
 from cpn_tf.inference import graph_cache
 from cpn_tf.inference.labelling import derive_characters
+from cpn_tf.inference.overlooked import overlooked_text
 from cpn_tf.inference.prepared import PreparedGraph, prepare
+from cpn_tf.inference.reading import Transcript
 from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
@@ -156,6 +159,29 @@ def test_large_text_that_another_model_overlooked_is_not_background(detector):
     )
     assert len(by_people) == len(by_people.ignored) == 0
     assert (box_ops.pairwise_iou(truth.boxes, by_model.boxes).max(axis=1) > 0.8).all()
+
+
+@pytest.mark.parametrize(
+    ("reading", "side", "score", "label", "is_ignored"),
+    [
+        ("Lane", 20, 0.55, "english", True),
+        ("", 20, 0.55, "english", False),
+        ("||||", 20, 0.55, "english", False),
+        (Transcript("llll", None, [0.3] * 4), 20, 0.55, "english", False),
+        ("", 8, 0.55, "english", True),
+        ("", 20, 0.8, "english", True),
+        ("", 20, 0.55, "other", True),
+    ],
+)
+def test_unlabelled_boxes_that_read_as_nothing_are_background_if_they_could_be_read(
+    reading, side, score, label, is_ignored
+):
+    boxes = np.array([[i * side, 0, (i + 1) * side, side] for i in range(4)], np.float32)
+    ids = {"word_ids": np.zeros(4, int), "line_ids": np.zeros(4, int), "char_ids": np.arange(4)}
+    found = Detections(boxes, np.full(4, score), np.full(4, label), 400, 400, **ids)
+    arguments = found, np.zeros((400, 400, 3), np.uint8), Annotation.of(), False
+    assert len(overlooked_text(*arguments, None)) == 1
+    assert len(overlooked_text(*arguments, lambda _: [reading])) == is_ignored
 
 
 @pytest.mark.usefixtures("shared_model")

@@ -14,12 +14,13 @@ from cpn_tf.core.ribbons import Ribbon
 from cpn_tf.core.writing_systems import SYMBOL
 from cpn_tf.inference import spelling
 from cpn_tf.inference.base import BaseDetector
+from cpn_tf.inference.overlooked import CREDIBLE, LIKELY, SURE, lie_on, overlooked_text
+from cpn_tf.inference.reading import Recogniser
 from cpn_tf.inference.sheets import detect_in_strips
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level
 
 _THICKNESS, _MAX_ZOOM, _MARGIN = 34, 5, 0.3  # A strip's text in pixels, and a share of that more.
-_FAINT, _LIKELY, _CREDIBLE, _SURE = 0.1, 0.28, 0.52, 0.6  # Scores.
-_MODEL_DOUBT = 0.15  # Text this much fainter is still ignored if another model gave the shapes.
+_FAINT = 0.1  # The least score that may stand for a letter of a transcript.
 # The trust in a box that the model drew surely, that it drew faintly, and that a font stood in for.
 _TRUST_SURE, _TRUST_FAINT, _TRUST_GUESSED = 0.4, 0.2, 0.08
 _ENOUGH = 0.7  # The share of a transcript's letters that must be found, unless it is short.
@@ -67,10 +68,12 @@ def derive_characters(
     level: Level,
     complete: bool,
     by_model: bool = False,
+    recogniser: Recogniser | None = None,
 ) -> Derived:
     """Each shape is straightened and spelt out. Doubtful and unlabelled text is ignored.
 
-    If the shapes were found `by_model`, any text may be missing from them, however plain.
+    If the shapes were found `by_model`, any text may be missing from them, however plain. With a
+    `recogniser`, what it cannot read outside the shapes is background.
     """
     if level == "char":
         return _tighten(detector, pixels, given)
@@ -91,16 +94,16 @@ def derive_characters(
     is_spelt = np.zeros(len(given), bool)
     is_spelt[[shape for shape, (_, part) in best.items() if part is not None]] = True
 
-    everything = detector.detect(pixels, _LIKELY)
-    overlooked = _unlabelled(everything, given, by_model)
+    everything = detector.detect(pixels, LIKELY)
+    overlooked = overlooked_text(everything, pixels, given, by_model, recogniser)
     ignored = [given.ignored_quads, given.quads[~is_spelt], overlooked]
     if not complete:
         ignored.append(quad_ops.as_quads([0, 0, pixels.shape[1], pixels.shape[0]]))
-    sure = everything[everything.scores > _SURE]
+    sure = everything[everything.scores > SURE]
     if sure.line_ids is not None:  # A lone one may be an icon.
         sure = sure[np.bincount(sure.line_ids)[sure.line_ids] > 1]
     unspelt = np.vstack(ignored[:3]) if by_model else given.quads[~is_spelt]
-    sure = sure[_lie_on(sure, unspelt) & ~_lie_on(sure, given.quads[is_spelt])]
+    sure = sure[lie_on(sure, unspelt) & ~lie_on(sure, given.quads[is_spelt])]
     trust = [_TRUST_FAINT] * len(sure)
     rest = Annotation.of(sure.boxes, quads=sure.quads, trust=trust, ignored=np.vstack(ignored))
     return Derived(Annotation.join([*parts, rest]), len(given), len(parts))
@@ -146,7 +149,7 @@ def _spell(found: Detections, reading: _Reading, text: str) -> tuple[float, Anno
     matches, merit = spelling.align(layout, reading.along(found.boxes), found.scores, found.labels)
     is_matched, is_letter = matches != spelling.UNMATCHED, layout.scripts != SYMBOL
     share = is_matched[is_letter if is_letter.any() else slice(None)].mean()
-    surplus = (np.delete(found.scores, matches[is_matched]) > _CREDIBLE).sum()
+    surplus = (np.delete(found.scores, matches[is_matched]) > CREDIBLE).sum()
     may_guess = is_letter.any() and len(matches) <= _SHORT
     may_guess = may_guess and _STRETCHES[0] < layout.stretch < _STRETCHES[1]
     if surplus > 0.15 * len(matches) + 0.5 * (share == 1) or not (share >= _ENOUGH or may_guess):
@@ -155,7 +158,7 @@ def _spell(found: Detections, reading: _Reading, text: str) -> tuple[float, Anno
     quads, trust = box_ops.corners(boxes), np.full(len(boxes), _TRUST_GUESSED)
     chosen = found[matches[is_matched]]
     boxes[is_matched], quads[is_matched] = chosen.boxes, chosen.quads
-    trust[is_matched] = np.where(chosen.scores > _CREDIBLE, _TRUST_SURE, _TRUST_FAINT)
+    trust[is_matched] = np.where(chosen.scores > CREDIBLE, _TRUST_SURE, _TRUST_FAINT)
     flat = Annotation.of(
         boxes, layout.scripts, layout.letters, layout.word_ids, quads=quads, trust=trust
     )
@@ -167,10 +170,10 @@ def _spell(found: Detections, reading: _Reading, text: str) -> tuple[float, Anno
 
 def _accept(found: Detections, reading: _Reading) -> tuple[float, Annotation | None]:
     """With no transcript, the likely characters must fill the shape."""
-    found = found[found.scores > _LIKELY]
+    found = found[found.scores > LIKELY]
     lengths = box_ops.sizes(reading.along(found.boxes))[:, 0]
     cover = lengths.sum() / reading.along(reading.ribbon.size)[0]
-    if cover < _MIN_COVER or found.scores.mean() < _CREDIBLE:
+    if cover < _MIN_COVER or found.scores.mean() < CREDIBLE:
         return 0.0, None
     trust = [_TRUST_FAINT] * len(found)
     flat = Annotation.of(found.boxes, found.labels, quads=found.quads, trust=trust)
@@ -213,22 +216,3 @@ def _tighten(detector: BaseDetector, pixels: np.ndarray, given: Annotation) -> D
     trust = np.full(len(given), _TRUST_SURE, np.float32)
     tight = dataclasses.replace(given, boxes=boxes, quads=box_ops.corners(boxes), trust=trust)
     return Derived(tight.ignoring(~agrees), len(given), int(agrees.sum()))
-
-
-def _lie_on(found: Detections, regions: np.ndarray) -> np.ndarray:
-    centres, on_any = box_ops.centres(found.boxes), np.zeros(len(found), bool)
-    for region in regions:
-        on_any |= quad_ops.contain(region, centres)
-    return on_any
-
-
-def _unlabelled(found: Detections, given: Annotation, by_model: bool) -> np.ndarray:
-    """Credible text outside every shape. Fainter boxes are the false alarms to learn from."""
-    found = found[~_lie_on(found, np.concatenate([given.quads, given.ignored_quads]))]
-    if not by_model:  # People overlook only small text.
-        found = found[box_ops.long_sides(found.boxes) < max(found.width, found.height) / 12]
-    if found.line_ids is not None:
-        lines, lengths = found.lines(), np.unique(found.line_ids, return_counts=True)[1]
-        least = np.where(lengths > 2, _CREDIBLE - 0.1, _SURE)
-        found = lines[lines.scores > least - _MODEL_DOUBT * by_model]
-    return quad_ops.widened(found.quads, quad_ops.sizes(found.quads).min(axis=1, initial=1e9) / 2)

@@ -52,9 +52,9 @@ def read_text(
     for start in range(0, len(lines), _LINES_AT_ONCE):
         some = lines[start : start + _LINES_AT_ONCE]
         strips = [line.pixels(pixels, STRIP_HEIGHT) for line in some]
-        transcripts = _recognised(recogniser, strips)
+        transcripts = recognised(recogniser, strips)
         again = [i for i, each in enumerate(transcripts) if _may_be_turned(some[i], each)]
-        turned = _recognised(recogniser, [np.rot90(strips[i], 2).copy() for i in again])
+        turned = recognised(recogniser, [np.rot90(strips[i], 2).copy() for i in again])
         for index, transcript in zip(again, turned, strict=True):
             if _certainty(transcript) > max(
                 _UNSURE, _certainty(transcripts[index]) + _CLEARLY_BETTER
@@ -64,7 +64,7 @@ def read_text(
     return _assembled(found, parts)
 
 
-def _recognised(recogniser: Recogniser, strips: list[np.ndarray]) -> list[Transcript]:
+def recognised(recogniser: Recogniser, strips: list[np.ndarray]) -> list[Transcript]:
     results = list(recogniser(strips)) if strips else []
     if len(results) != len(strips):
         raise InputError(f"recogniser: expected {len(strips)} results, got {len(results)}")

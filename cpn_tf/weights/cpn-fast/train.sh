@@ -13,10 +13,13 @@ render() {  # FOLDER KIND COUNT SEED
 
 label_all() {  # MODEL FOLDER
   local model=$1 folder=$2 set
-  label() { unless_made "$folder/$1" label_characters --model="$model" --data="data/$2"; }
-  for set in iiit5k msra-td500 icdar2015 svt; do label $set $set; done
-  for set in signs street forms; do label $set wild/$set/train:word; done
-  for set in shop scanned-receipts photo-receipts chinese-forms; do label $set wild/$set/train; done
+  label() { unless_made "$folder/$1" label_characters --model="$model" --data="data/$2" "${@:3}"; }
+  for set in iiit5k svt; do label $set $set; done
+  for set in msra-td500 icdar2015; do label $set $set --read; done
+  for set in signs street; do label $set wild/$set/train:word --read; done
+  label shop wild/shop/train --read
+  label forms wild/forms/train:word  # Not --read: these have handwriting that nobody labelled.
+  for set in scanned-receipts photo-receipts chinese-forms; do label $set wild/$set/train; done
   for set in chinese-streets shop-signs screenshots; do label $set wild/unlabelled/$set; done
 }
 
