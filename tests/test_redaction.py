@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from PIL import Image
 
 from cpn_tf import Detections, InputError, images, redact
 from cpn_tf.images.pages import read_pages
+from cpn_tf.images.writing import write_pages
 from cpn_tf.inference import redaction
 from tests.helpers import as_detections, encoded, exif, stored_as, written
 
@@ -106,6 +108,19 @@ def test_no_input_is_replaced_and_a_file_that_fails_has_no_output(tmp_path, caps
     ]
     with pytest.raises(InputError, match="got 'numbers'"):
         redact.main([f"{tmp_path}/a.png", f"--output_dir={tmp_path}/x", "--labels=numbers"])
+
+
+def test_a_tiff_that_fails_midway_leaves_nothing_to_fail_later(tmp_path, monkeypatch):
+    def pages():
+        yield next(read_pages(encoded(PIXELS, "TIFF"))), PIXELS
+        raise InputError("page 2 is damaged")
+
+    monkeypatch.setattr("sys.unraisablehook", (later := []).append)
+    with open(tmp_path / "a.tif", "w+b") as file, pytest.raises(InputError) as error:
+        write_pages(file, pages())
+    del error
+    gc.collect()
+    assert not later
 
 
 def test_a_faint_box_is_hidden_if_it_is_small():

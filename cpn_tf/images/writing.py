@@ -47,10 +47,7 @@ def write_pages(file: BinaryIO, pages: Iterable[tuple[Page, np.ndarray]]) -> Non
     if image_format == "PDF":
         pdf.write(file, itertools.starmap(_pdf_page, pages))
     elif image_format == "TIFF":
-        with TiffImagePlugin.AppendingTiffWriter(file) as writer:
-            for page, pixels in pages:
-                writer.write(images.encode(pixels, "TIFF", **options, **_dpi(page, pixels)))
-                writer.newFrame()
+        _write_tiff(file, pages)
     else:
         frames = []
         for page, pixels in pages:
@@ -66,6 +63,16 @@ def write_pages(file: BinaryIO, pages: Iterable[tuple[Page, np.ndarray]]) -> Non
                 "duration": [*times],
             }
         file.write(images.encode(pictures[0], image_format, **options, **_dpi(*first)))
+
+
+def _write_tiff(file: BinaryIO, pages: Iterable[tuple[Page, np.ndarray]]) -> None:
+    writer = TiffImagePlugin.AppendingTiffWriter(file)
+    try:
+        for page, pixels in pages:
+            writer.write(images.encode(pixels, "TIFF", **_OPTIONS["TIFF"], **_dpi(page, pixels)))
+            writer.newFrame()
+    finally:  # Pillow leaves it open; collected after `file` is closed, it prints a traceback.
+        io.BytesIO.close(writer)
 
 
 def _pdf_page(page: Page, pixels: np.ndarray) -> pdf.JpegPage:
