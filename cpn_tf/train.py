@@ -9,7 +9,7 @@ from typing import Any
 
 from cpn_tf.commands import cli
 from cpn_tf.core import options
-from cpn_tf.core.startup import import_tensorflow
+from cpn_tf.core.startup import host_count, import_tensorflow
 from cpn_tf.models.catalogue import SETTINGS
 from cpn_tf.training.recipe import Recipe, Routine
 
@@ -34,7 +34,7 @@ def parse(argv: list[str] | None) -> tuple[Recipe, Routine, dict[str, Any]]:
 
 def main(argv: list[str] | None = None) -> int:
     recipe, routine, settings = parse(argv)
-    import_tensorflow(for_batches=recipe.batch_size > 1)
+    import_tensorflow(for_batches=recipe.batch_size > host_count())
     import cv2
 
     from cpn_tf.training.loop import train

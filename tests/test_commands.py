@@ -199,9 +199,18 @@ def test_onednn_is_chosen_by_the_work_and_the_cpu_unless_the_user_chose(
     features, choices, monkeypatch
 ):
     monkeypatch.setattr(startup, "CPU_FEATURES", dict.fromkeys(features, True))
-    for for_batches, wanted in zip([False, True], choices, strict=True):
-        for given, result in ({}, wanted), ({"TF_ENABLE_ONEDNN_OPTS": "own"}, "own"):
+    for environment, results in ({}, choices), ({"TF_ENABLE_ONEDNN_OPTS": "own"}, ["own"] * 2):
+        for for_batches in False, True, False:  # Each process inherits from the one before.
             with monkeypatch.context() as patch:
-                patch.setattr(startup.os, "environ", given)
+                patch.setattr(startup.os, "environ", environment)
                 startup.choose_kernels(for_batches)
-            assert given.get("TF_ENABLE_ONEDNN_OPTS") == result
+            assert environment.get("TF_ENABLE_ONEDNN_OPTS") == results[for_batches]
+
+
+@pytest.mark.parametrize(
+    ("config", "count"),
+    [('{"cluster": {"chief": ["a"], "worker": ["b", "c"], "evaluator": ["d"]}}', 3), ("{", 1)],
+)
+def test_the_hosts_that_share_a_batch_are_counted(config, count, monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", config)
+    assert startup.host_count() == count

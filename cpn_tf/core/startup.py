@@ -1,5 +1,6 @@
 """Importing TensorFlow, set up for this machine and without its start-up messages."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import numpy as np
 
 CPU_FEATURES: dict[str, bool] = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+_ONEDNN, _OUR_CHOICE = "TF_ENABLE_ONEDNN_OPTS", "CPN_TF_CHOSE_ONEDNN"
 
 
 def import_tensorflow(for_batches: bool = False) -> None:
@@ -41,8 +43,20 @@ def import_tensorflow(for_batches: bool = False) -> None:
 
 def choose_kernels(for_batches: bool) -> None:
     """oneDNN trains on batches twice as fast; but on single pictures it needs AVX-512 to gain."""
-    if CPU_FEATURES.get("AVX2") and (for_batches or not CPU_FEATURES.get("AVX512F")):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(for_batches)))
+    if os.environ.pop(_OUR_CHOICE, None) == os.environ.get(_ONEDNN, ""):
+        del os.environ[_ONEDNN]  # A parent process chose that, for its own work.
+    is_better = CPU_FEATURES.get("AVX2") and (for_batches or not CPU_FEATURES.get("AVX512F"))
+    if is_better and _ONEDNN not in os.environ:
+        os.environ[_ONEDNN] = os.environ[_OUR_CHOICE] = str(int(for_batches))
+
+
+def host_count() -> int:
+    """How many machines share each batch. TensorFlow reports a TF_CONFIG that is wrong."""
+    try:
+        cluster = json.loads(os.environ["TF_CONFIG"])["cluster"]
+        return sum(len(cluster[role]) for role in ("chief", "worker") if role in cluster)
+    except (KeyError, TypeError, ValueError):
+        return 1
 
 
 def has_nvidia_gpu() -> bool:
