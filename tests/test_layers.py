@@ -22,11 +22,18 @@ def test_a_pointwise_layer_gives_one_answer_whether_or_not_the_size_is_known(sha
 
 def test_a_frozen_stem_is_a_plain_strided_convolution():
     rng, pixels = np.random.default_rng(0), keras.Input((None, None, 3))
-    plain, stem = (
-        keras.Model(pixels, kind(5, stride=2, name="stem")(pixels)) for kind in (ConvNorm, Stem)
-    )
+    layers = ConvNorm(5, stride=2, name="stem"), Stem(5, name="stem")
+    plain, stem = (keras.Model(pixels, layer(pixels)) for layer in layers)
     weights = {name: rng.uniform(0, 1, each.shape) for name, each in named_weights(plain).items()}
     inputs = tf.constant(rng.normal(size=(2, 6, 12, 3)), tf.float32)
     found, wanted = (frozen(each, weights)(inputs).numpy() for each in (stem, plain))
     assert 0 < np.count_nonzero(wanted) < wanted.size
     np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [Stem, Pointwise])
+def test_a_layer_of_fixed_size_refuses_another_and_can_be_cloned(kind):
+    with pytest.raises(TypeError, match="kernel_size"):
+        kind(4, kernel_size=5)
+    config = kind(4, name="some").get_config()
+    assert kind.from_config(config).get_config() == config

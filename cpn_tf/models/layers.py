@@ -109,8 +109,10 @@ class Stem(ConvNorm):
     """
 
     def __init__(self, filters: int, **options: Any) -> None:
-        options |= {"kernel_size": 3, "stride": 2}
-        super().__init__(filters, **options)
+        super().__init__(filters, kernel_size=3, stride=2, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        return _without(super().get_config(), "kernel_size", "stride")
 
     def _apply(self, inputs: tf.Tensor, kernel: Any, bias: Any) -> tf.Tensor:
         if not self.constants:
@@ -131,7 +133,10 @@ class Pointwise(keras.layers.Conv2D):
     """
 
     def __init__(self, filters: int, **options: Any) -> None:
-        super().__init__(filters, **options | {"kernel_size": 1})
+        super().__init__(filters, kernel_size=1, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        return _without(super().get_config(), "kernel_size")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         if inputs.shape.is_fully_defined():
@@ -150,6 +155,10 @@ class Doubling(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], *(side and 2 * side for side in input_shape[1:3]), input_shape[3])
+
+
+def _without(config: dict[str, Any], *fixed: str) -> dict[str, Any]:
+    return {name: value for name, value in config.items() if name not in fixed}
 
 
 @contextmanager
