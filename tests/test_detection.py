@@ -1,4 +1,6 @@
+import dataclasses
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ from cpn_tf.inference.reading import Transcript
 from cpn_tf.labels.reading import read_set
 from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
-from tests.helpers import assert_same, encoded, written
+from tests.helpers import as_detections, assert_same, encoded, written
 
 
 def test_the_sample_sign_is_read(expected):
@@ -182,6 +184,26 @@ def test_unlabelled_boxes_that_read_as_nothing_are_background_if_they_could_be_r
     arguments = found, np.zeros((400, 400, 3), np.uint8), Annotation.of(), False
     assert len(overlooked_text(*arguments, None)) == 1
     assert len(overlooked_text(*arguments, lambda _: [reading])) == is_ignored
+
+
+def test_reading_makes_background_of_a_fence_but_not_of_unlabelled_words(tmp_path, monkeypatch):
+    pixels, truth = written(["Garden", "Centre", "Opening"], (900, 900))
+    Image.fromarray(pixels).save(tmp_path / "sign.png")
+    lines = truth.grouped("line")
+    (tmp_path / "gt_sign.txt").write_text(f"{','.join(map(str, lines.quads[0].ravel()))},Garden")
+    posts = np.float32([[30 * i, 40, 30 * i + 24, 70] for i in range(1, 6)])
+    fence = Annotation.of(posts, word_ids=[0] * 5, line_ids=[0] * 5)
+    seen = as_detections(Annotation.join([truth, fence]), (900, 900))
+    seen = dataclasses.replace(seen, scores=np.full(len(seen), 0.55, np.float32))
+    model = Mock(level="char", concurrency=1, detect=lambda *_: seen)
+    monkeypatch.setattr(cpn_tf, "load", lambda _: model)
+    monkeypatch.setattr("cpn_tf.inference.labelling._look_at", lambda *_: [seen[:0]])
+    places = box_ops.centres(np.vstack([lines.boxes[1:], posts[2]]))
+    for flags, wanted in ([], [True, True, True]), (["--read"], [True, True, False]):
+        out = tmp_path.with_name(f"{tmp_path.name}-{len(flags)}")
+        label_characters.main([f"--data={tmp_path}", f"--output_dir={out}", *flags])
+        ignored = read_set(out).samples[0].annotation.ignored
+        assert np.any([box_ops.contain(box, places) for box in ignored], axis=0).tolist() == wanted
 
 
 @pytest.mark.usefixtures("shared_model")

@@ -14,13 +14,14 @@ from cpn_tf.core.ribbons import Ribbon
 from cpn_tf.core.writing_systems import SYMBOL
 from cpn_tf.inference import spelling
 from cpn_tf.inference.base import BaseDetector
-from cpn_tf.inference.overlooked import CREDIBLE, LIKELY, SURE, lie_on, overlooked_text
+from cpn_tf.inference.overlooked import CREDIBLE, SURE, lie_on, overlooked_text
 from cpn_tf.inference.reading import Recogniser
 from cpn_tf.inference.sheets import detect_in_strips
 from cpn_tf.labels.sample import NO_GROUP, Annotation, Level
 
 _THICKNESS, _MAX_ZOOM, _MARGIN = 34, 5, 0.3  # A strip's text in pixels, and a share of that more.
-_FAINT = 0.1  # The least score that may stand for a letter of a transcript.
+_FAINT = 0.1  # The least score that may stand for a letter of a transcript,
+_LIKELY = 0.28  # and for one that has none.
 # The trust in a box that the model drew surely, that it drew faintly, and that a font stood in for.
 _TRUST_SURE, _TRUST_FAINT, _TRUST_GUESSED = 0.4, 0.2, 0.08
 _ENOUGH = 0.7  # The share of a transcript's letters that must be found, unless it is short.
@@ -94,7 +95,7 @@ def derive_characters(
     is_spelt = np.zeros(len(given), bool)
     is_spelt[[shape for shape, (_, part) in best.items() if part is not None]] = True
 
-    everything = detector.detect(pixels, LIKELY)
+    everything = detector.detect(pixels, _LIKELY)
     overlooked = overlooked_text(everything, pixels, given, by_model, recogniser)
     ignored = [given.ignored_quads, given.quads[~is_spelt], overlooked]
     if not complete:
@@ -170,7 +171,7 @@ def _spell(found: Detections, reading: _Reading, text: str) -> tuple[float, Anno
 
 def _accept(found: Detections, reading: _Reading) -> tuple[float, Annotation | None]:
     """With no transcript, the likely characters must fill the shape."""
-    found = found[found.scores > LIKELY]
+    found = found[found.scores > _LIKELY]
     lengths = box_ops.sizes(reading.along(found.boxes))[:, 0]
     cover = lengths.sum() / reading.along(reading.ribbon.size)[0]
     if cover < _MIN_COVER or found.scores.mean() < CREDIBLE:

@@ -10,7 +10,7 @@ from cpn_tf.inference.line_strips import LineStrip
 from cpn_tf.inference.reading import STRIP_HEIGHT, Recogniser, recognised
 from cpn_tf.labels.sample import Annotation
 
-LIKELY, CREDIBLE, SURE = 0.28, 0.52, 0.6  # Scores.
+CREDIBLE, SURE = 0.52, 0.6  # Scores.
 _MODEL_DOUBT = 0.15  # Text this much fainter is still ignored if another model gave the shapes.
 _LEGIBLE_SHARE, _LEGIBLE_SIGN = 0.3, 0.5  # So many of a line's boxes must be read, so surely.
 _TOO_THIN, _BEYOND_DOUBT = 11, 0.7  # In pixels, and a row's score: no failure to read counts.
@@ -31,10 +31,10 @@ def overlooked_text(
         lines, lengths = found.lines(), np.unique(found.line_ids, return_counts=True)[1]
         least = np.where(lengths > 2, CREDIBLE - 0.1, SURE)
         is_text = lines.scores > least - _MODEL_DOUBT * by_model
-        if recogniser:
-            strips = LineStrip.of_each_line(found.in_reading_order())
-            for index in np.flatnonzero(is_text):
-                is_text[index] = _may_be_text(strips[index], pixels, recogniser)
+        if recogniser and is_text.any():
+            credible = found[np.isin(found.line_ids, np.unique(found.line_ids)[is_text])]
+            strips = LineStrip.of_each_line(credible.in_reading_order())
+            is_text[is_text] = [_may_be_text(each, pixels, recogniser) for each in strips]
         found = lines[is_text]
     return quad_ops.widened(found.quads, quad_ops.sizes(found.quads).min(axis=1, initial=1e9) / 2)
 
@@ -53,6 +53,7 @@ def _may_be_text(line: LineStrip, pixels: np.ndarray, recogniser: Recogniser) ->
     is_clear = len(rows) > 1 and rows.scores.mean() > (CREDIBLE if is_foreign else _BEYOND_DOUBT)
     if is_clear or min(line.ribbon.size) < _TOO_THIN:
         return True
+    # Only one way up: on real photos, a second try rescues ornaments and hardly any text.
     ((text, _, scores),) = recognised(recogniser, [line.pixels(pixels, STRIP_HEIGHT)])
     is_read = np.array([sign.isalnum() for sign in text], bool)
     if scores is not None:
