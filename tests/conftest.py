@@ -7,12 +7,14 @@ from hypothesis import settings
 import cpn_tf
 from benchmarks.serving_process import serving
 from cpn_tf import export
-from cpn_tf.core.startup import import_tensorflow
+from cpn_tf.core.startup import CPU_FEATURES, import_tensorflow
 from cpn_tf.rendering.sets import Renderer
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers fill the cores; more threads only spin.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Other kernels round differently, so the commands that tests start must not choose their own.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(CPU_FEATURES.get("AVX512F", False))))
 import_tensorflow()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

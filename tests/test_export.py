@@ -1,7 +1,6 @@
 import base64
 import gc
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -26,8 +25,16 @@ from cpn_tf.serving.signatures import build_signatures
 
 SERVING = Path(__file__).parents[1] / "serving"
 OUTPUTS = {"boxes", "quads", "scores", "labels", "num_detections", "image_size", "truncated"}
-# TensorFlow's default on a recent Intel CPU without AVX-512, with each kernel's name printed.
-LAPTOP = {"TF_ENABLE_ONEDNN_OPTS": "1", "ONEDNN_MAX_CPU_ISA": "AVX2", "ONEDNN_VERBOSE": "1"}
+
+
+def kernel_sources(functions):
+    """Given any but a constant, oneDNN without AVX-512 takes minutes a picture."""
+    sources = set()
+    for function in functions:
+        ops = {node.name: node.op for node in function.node_def}
+        kernels = [node.input[1] for node in function.node_def if node.op == "Conv2D"]
+        sources |= {ops.get(name.partition(":")[0], "an argument") for name in kernels}
+    return sources
 
 
 @pytest.mark.parametrize("name", catalogue.shipped_names())
@@ -40,13 +47,10 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
     else:
         export.main([f"--model={name}", f"--export_dir={tmp_path}"])
     script = Path(__file__).with_name("graph_mode_check.py")
-    said = subprocess.check_output(
-        [sys.executable, script, tmp_path / "1", picture], env=os.environ | LAPTOP, text=True
-    )
+    said = subprocess.check_output([sys.executable, script, tmp_path / "1", picture])
     wanted = cpn_tf.load(name).detect(picture)
     assert len(wanted)
-    np.testing.assert_allclose(json.loads(said.splitlines()[-1]), wanted.boxes, atol=0.2)
-    assert ",convolution,ref:" not in said  # oneDNN's fallback, which takes minutes a picture.
+    np.testing.assert_allclose(json.loads(said), wanted.boxes, atol=0.02)
 
     (meta,) = SavedModel.FromString((tmp_path / "1/saved_model.pb").read_bytes()).meta_graphs
     functions = meta.graph_def.library.function
@@ -55,6 +59,7 @@ def test_every_export_runs_in_a_fresh_graph_with_stock_float32_ops(name, tmp_pat
         node.op for node in nodes if "PyFunc" in node.op or node.op.startswith(("Xla", "_"))
     ]
     assert not any(each.attr["_XlaMustCompile"].b for each in [*nodes, *functions])
+    assert kernel_sources(functions) == {"Const"}
     halves = {tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum}
     assert not halves & {attribute.type for node in nodes for attribute in node.attr.values()}
     assert set(meta.signature_def["serving_default"].outputs) >= OUTPUTS

@@ -98,13 +98,13 @@ def export_one_box(folder):
 def test_a_new_version_takes_over_and_a_broken_one_does_not(tmp_path):
     shutil.copytree(FORMAT_1 / "export/1", tmp_path / "1")
     stored = json.loads((FORMAT_1 / "boxes.json").read_text())["detections"]
-    old = [pytest.approx(row["box"], abs=0.1) for row in stored]
-    new = [[0, 0, 1, 1]]
+    old = [(pytest.approx(row["box"], abs=0.1), row["label"]) for row in stored]
+    new = [([0, 0, 1, 1], "new")]
     (tmp_path / "2").mkdir()  # Broken from the start.
 
     def boxes(**options):
-        client = Client(url, "cpn", retries=0, **options)
-        return client.detect(FORMAT_1 / "picture.jpg").boxes.tolist()
+        found = Client(url, "cpn", retries=0, **options).detect(FORMAT_1 / "picture.jpg")
+        return list(zip(found.boxes.tolist(), found.labels, strict=True))
 
     with serving(tmp_path) as (url, _), ThreadPoolExecutor(1) as pool:
         assert url.startswith("http://127.0.0.1:")

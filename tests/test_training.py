@@ -101,7 +101,7 @@ def test_cpn_fast_resumes_exactly_and_in_any_precision(scenes, tmp_path):
     unbroken.update(batches.share(0), 0)
     folder.save(unbroken.state())
     unbroken.update(batches.share(1), 1)
-    wanted = {name: np.array(each) for name, each in unbroken.state().items()}
+    wanted = {name: each.numpy().copy() for name, each in unbroken.state().items()}
     unbroken.update(batches.share(2), 2)
     assert folder.restore(unbroken) and unbroken.step == 1
     unbroken.update(batches.share(1), 1)
