@@ -166,7 +166,7 @@ def test_links_and_directions_survive_a_squeezed_look():
     np.testing.assert_allclose(np.degrees(np.arctan2(*directions.numpy().T[::-1])), 20, atol=0.1)
 
 
-def linked(centres, following, in_word, scores=None, sides=10):
+def linked(centres, following, in_word, scores=None, sides=10, **others):
     """What linking makes of square characters that predict their neighbours exactly."""
     centres, count = np.array(centres, float), len(centres)
     sides = np.broadcast_to(np.array(sides, float), count)
@@ -178,7 +178,7 @@ def linked(centres, following, in_word, scores=None, sides=10):
         words[first, 0] = words[second, 1] = 9 if first in in_word else -9
     boxes = box_ops.from_centres(centres, sides[:, None])
     traits = {"to_next": onward, "to_previous": back, "word_logits": words, "line_logits": lines}
-    found = candidates(boxes, scores or [1] * count, **traits)
+    found = candidates(boxes, scores or [1] * count, **traits | others)
     found = linking.link(found.take(np.random.default_rng(0).permutation(count)), NO_MARKS, 500.0)
     return found.take(box_ops.pairwise_iou(boxes, found.boxes.numpy()).argmax(axis=1))
 
@@ -303,6 +303,48 @@ def test_a_ring_of_text_is_one_line_in_order():
     ring = 40 * np.column_stack([np.cos(angles), np.sin(angles)])
     ids = reading_order.number(linked(ring, following, following))
     assert not ids["line_ids"].numpy().any() and set(np.diff(ids["char_ids"]) % 20) in ({1}, {19})
+
+
+def on_a_circle(degrees, radius=40):
+    """Centres, and the directions of characters that are read clockwise."""
+    outward = np.column_stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+    return radius * outward, quad_ops.downward(outward)
+
+
+def test_the_side_of_a_seal_follows_its_top_though_its_links_and_headings_do_not():
+    centres, directions = on_a_circle(np.arange(160, 390, 15))
+    following = {1: 0, 2: 1} | {i: i + 1 for i in range(3, 15)}
+    headings = np.where(np.arange(16)[:, None] < 3, -0.5 * directions, directions)
+    logits = np.full((16, 2), 3.0)
+    traits = {"word_logits": logits / 4, "line_logits": logits, "axes": cells.doubled(directions)}
+    ids = reading_order.number(linked(centres, following, (), headings=headings, **traits))
+    assert ids["char_ids"].numpy().tolist() == list(range(16))
+    assert not ids["line_ids"].numpy().any() and not ids["word_ids"].numpy().any()
+
+
+def test_a_badges_upper_and_lower_arcs_each_read_from_the_left():
+    centres, directions = on_a_circle(np.r_[187.5:360:15, 172.5:0:-15])
+    directions[12:] *= -1
+    following = {i: i + 1 for i in range(23) if i != 11}
+    traits = {"headings": directions, "axes": cells.doubled(directions)}
+    found = linked(centres, following, following, line_logits=np.full((24, 2), 3.0), **traits)
+    assert reading_order.number(found)["char_ids"].numpy().tolist() == list(range(24))
+
+
+def test_a_row_that_leads_into_another_is_not_shuffled_with_it():
+    centres = [[10 * step, 0] for step in range(8)] + [[10 * step, 9] for step in range(4)]
+    following = {11: 4} | {i: i + 1 for i in range(11) if i != 7}
+    ids = reading_order.number(linked(centres, following, following))
+    assert ids["char_ids"].numpy().tolist() == list(range(12))
+    assert ids["line_ids"].numpy().tolist() == [0] * 8 + [1] * 4
+
+
+def test_a_column_does_not_turn_into_the_row_at_its_foot():
+    centres = [[0, 0], [0, 10], [0, 20], [6, 24], [16, 24], [26, 24]]
+    steps = np.repeat([[0, 0.6], [0.8, 0]], 3, axis=0)
+    traits = {"to_next": steps, "to_previous": -steps, "line_logits": np.full((6, 2), 1.0)}
+    lines = linked(centres, {}, (), **traits).extras.lines.numpy()
+    assert len({*lines[:3]}) == len({*lines[3:]}) == 1 and lines[0] != lines[3]
 
 
 def test_a_line_lifts_its_doubtful_letter_and_holds_together_without_it():

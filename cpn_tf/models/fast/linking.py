@@ -12,27 +12,26 @@ from cpn_tf.graph_ops.neighbours import best_of_each, pairs_near, pooled
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast import rescoring
 from cpn_tf.models.fast.looking import Traits
+from cpn_tf.models.fast.run_ends import AGREEMENT, courses_of, meetings
 
 # Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
 # still holds its word together.
 PLAUSIBLE = 0.24
 _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
-_PAGE_VOTES = 3.0  # On which way is up, the page's mean counts as this many characters.
-_AGREEMENT = 0.6  # The cosine past which a character's direction gives way to its line's.
+_CONTEXT_VOTES = 3.0  # On which way is up, a line's surroundings count as this many characters.
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
 # a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.9, 1.3
 _ACROSS = 2.0  # A miss across the line counts this many times, so that it keeps to its row.
+_CORNER = 0.4  # The cosine under which two steps make a corner, as a column and a row do.
 _WIDE_SPACE = 0.7  # Along it, a character's size grows by this share of the predicted step.
-# Two runs are one line if their ends' logits add up to the first, and they lie within the second
-# along it and the third across it, in sizes, which differ by less than the last.
-_GOES_ON, _LONGEST_LEAP, _ASIDE, _ALIKE = -2.5, 7.0, 0.8, 2.0
 _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
 # A gap that is this many sizes wider than its line's others is as likely a space as not. Each
 # size more or less is worth so many logits, up to the last.
 _SPACE, _GAP_WEIGHT, _MOST_GAP_DOUBT = 0.25, 10.0, 3.0
 _SKIPPED = 0.5  # A box that lies less than this on the two that skip it is a character of its own.
 _UNLIKE, _MARK = 3.0, 14.0  # Sizes that never join: of two letters, and of a letter and a mark.
+_BRANCH = 3  # A shorter run into the middle of a line is only more boxes of its characters.
 _STRAIGHT = 0.95  # A line whose characters' directions agree so well gives them all its own.
 _DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
 
@@ -67,6 +66,7 @@ class _Chains(NamedTuple):
     is_bridge: tf.Tensor  # [N] whether a character may be missing before that
     is_spur: tf.Tensor  # [N] whether it only leads into a line that has a better way there
     lines: tf.Tensor  # [N] the index of its line's last
+    opposed: tf.Tensor  # As in `Meetings`.
 
 
 def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidates:
@@ -75,7 +75,7 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
 
     def chain(is_reversed: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor, _Chains]:
         chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), is_mark)
-        is_wrong = _run_backward(traits, _courses(centres, chains.following), chains.lines)
+        is_wrong = _run_backward(traits, courses_of(centres, chains.following), chains)
         return is_reversed != is_wrong, tf.reduce_any(is_wrong), chains
 
     # Lines that read against their links are reversed and linked again, which also closes an arc.
@@ -83,13 +83,13 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
     _, _, chains = tf.while_loop(
         lambda _, is_changed, __: is_changed,
         chain,
-        (no, tf.constant(True), _Chains(own, found.scores, no, no, own)),
+        (no, tf.constant(True), _Chains(own, found.scores, no, no, own, tf.stack([own, own], 1))),
         maximum_iterations=2,
     )
     following, lines = chains.following, chains.lines
     steps = tf.gather(centres, following) - centres
     _, remaining = _walk(following, quad_ops.lengths(steps))
-    quads = _quads(found, _directions(traits, _courses(centres, chains.following), lines))
+    quads = _quads(found, _directions(traits, courses_of(centres, chains.following), lines))
     words, _ = _walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
 
     scores = rescoring.in_context(found, is_mark, lines, chains.is_spur, extent)
@@ -117,10 +117,11 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
         return (miss < _MAX_MISS) & (onward + backward > both) | (miss < _MAX_BRIDGE) & is_sure
 
     in_line = joined(traits.word_logits, _JOINED, _BRIDGED) | joined(traits.line_logits, 0, 0)
-    across = _across_gaps(found, tf.where(in_line, following, own))
+    across, opposed = meetings(found, tf.where(in_line, following, own))
     is_leap = across != own
     following, miss = tf.where(is_leap, across, following), tf.where(is_leap, _MAX_BRIDGE, miss)
     in_line |= is_leap
+    in_line &= ~_is_branch(tf.where(in_line, following, own), miss - found.scores)
     lines = _names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
@@ -130,44 +131,19 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
         found.boxes, tf.where(in_line, following, own), is_spur, best_before
     )
     word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
-    return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines)
+    return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines, opposed)
 
 
-def _across_gaps(found: Candidates, following: tf.Tensor) -> tf.Tensor:
-    """For the last of a run, the first of the run that its line goes on in; else each one itself.
-
-    The network can tell that a line goes on over a wider space than it can measure.
-    """
-    traits, count = found.extras, tf.size(following)
-    centres, sides = box_ops.centres(found.boxes), box_ops.long_sides(found.boxes)
-    is_last = following == tf.range(count)
-    before = tf.math.unsorted_segment_max(tf.where(is_last, 0.0, sides), following, count)
-    sizes = tf.reduce_max([before, sides, tf.gather(sides, following)], 0)  # An end may be a comma.
-    # The row's or the column's own axis: a step is too rough to follow so far.
-    directions = cell_ops.decode_directions(traits.axes, traits.headings)
-    steps = 2 * _courses(centres, following) + quad_ops.unit(traits.to_next - traits.to_previous)
-    steps = quad_ops.in_frame(steps, directions)
-    is_main = tf.abs(steps) > tf.reduce_mean(tf.abs(steps), axis=1, keepdims=True)
-    courses = quad_ops.from_frame(tf.where(is_main, tf.sign(steps), 0.0), directions)
-
-    lasts, firsts = (tf.cast(tf.where(each)[:, 0], tf.int32) for each in (is_last, before <= 0))
-    reach = _LONGEST_LEAP / 2 * sizes
-    ahead = take_rows((centres + courses * reach[:, None], reach), lasts)
-    i, j = pairs_near(*ahead, tf.gather(centres, firsts))
-    i, j = tf.gather(lasts, i), tf.gather(firsts, j)
-    (start, size, course, onward), (end, other_size, other_course, backward) = (
-        take_rows((centres, sizes, courses, traits.line_logits[:, side]), each)
-        for side, each in enumerate((i, j))
-    )
-    larger = tf.maximum(size, other_size)
-    offsets = quad_ops.in_frame(end - start, quad_ops.unit(course + other_course)) / larger[:, None]
-    along, aside = offsets[:, 0], tf.abs(offsets[:, 1])
-    joins = (aside < tf.minimum(along, _ASIDE)) & (quad_ops.dot(course, other_course) > _AGREEMENT)
-    costs = tf.where(joins, along + aside, float("inf"))
-    for each in i, j:  # No line leaps over what lies in its way.
-        joins &= tf.gather(best_of_each(each, costs, count), each) == tf.range(tf.size(i))
-    joins &= (onward + backward > _GOES_ON) & (larger < _ALIKE * tf.minimum(size, other_size))
-    return tf.range(count) + tf.math.unsorted_segment_sum(tf.where(joins, j - i, 0), i, count)
+def _is_branch(following: tf.Tensor, costs: tf.Tensor) -> tf.Tensor:
+    """Where long runs lead to one character, all but the best link. They would be shuffled."""
+    count = tf.size(following)
+    is_long = is_linked = following != tf.range(count)
+    for _ in range(_BRANCH - 1):
+        is_long = is_linked & (
+            tf.math.unsorted_segment_sum(tf.cast(is_long, tf.int32), following, count) > 0
+        )
+    best = best_of_each(tf.where(is_long, following, count), costs, count + 1)
+    return is_long & (tf.gather(best, following) != tf.range(count))
 
 
 def _spliced(
@@ -200,14 +176,9 @@ def _in_word(chains: _Chains, quads: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
     )
     doubt = _GAP_WEIGHT * (gaps - total / (count + 1e-6) - _SPACE)
     doubt = tf.clip_by_value(doubt, -_MOST_GAP_DOUBT, _MOST_GAP_DOUBT) * count / (count + 1)
-    return chains.word_logits > tf.where(chains.is_bridge, 2 * _BRIDGED, _JOINED + doubt)
-
-
-def _courses(centres: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
-    """The unit vector along the line at each character; zero at a lone one."""
-    steps = tf.gather(centres, following) - centres
-    steps += tf.math.unsorted_segment_sum(steps, following, tf.size(following))
-    return tf.math.divide_no_nan(steps, quad_ops.lengths(steps)[:, None])
+    least = _JOINED + doubt
+    # A missed letter widens a gap, so there its width counts for little.
+    return chains.word_logits > tf.where(chains.is_bridge, tf.minimum(least, 2 * _BRIDGED), least)
 
 
 def _implied_directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
@@ -217,12 +188,18 @@ def _implied_directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) ->
     return tf.where(is_row[:, None], courses, -quad_ops.downward(courses))
 
 
-def _run_backward(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+def _run_backward(traits: Traits, courses: tf.Tensor, chains: _Chains) -> tf.Tensor:
     """Whether each line's characters, and the rest of the page, say that it reads the other way."""
+    lines, count = chains.lines, tf.size(chains.lines)
     implied = _implied_directions(traits, courses, lines)
-    own = pooled(tf.math.unsorted_segment_sum, quad_ops.dot(traits.headings, implied), lines)
+    own = tf.math.unsorted_segment_sum(quad_ops.dot(traits.headings, implied), lines, count)
     page = quad_ops.dot(tf.reduce_mean(traits.headings, axis=0), implied)
-    return own + _PAGE_VOTES * pooled(tf.math.unsorted_segment_mean, page, lines) < 0
+    page = _CONTEXT_VOTES * tf.math.unsorted_segment_mean(page, lines, count)
+    # Of two opposed runs one is backward, unless both are sure: a badge's upper and lower arcs.
+    these, those = tf.unstack(tf.gather(lines, chains.opposed), axis=1)
+    sway = tf.math.unsorted_segment_sum(-tf.gather(own, those), these, count)
+    context = tf.where(sway == 0, page, tf.clip_by_value(sway, -_CONTEXT_VOTES, _CONTEXT_VOTES))
+    return tf.gather(own + context, lines) < 0
 
 
 def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -245,6 +222,7 @@ def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
     )
     ratio = tf.where(tf.where(side < other_side, mark, other_mark), _MARK, _UNLIKE)
     may_join = (quad_ops.dot(end - start, step) > 0) & (size < ratio * tf.minimum(side, other_side))
+    may_join &= quad_ops.dot(quad_ops.unit(step), quad_ops.unit(-step_back)) > _CORNER
     misses = tf.where(may_join, (forward_miss + backward_miss) / 2, 2 * _MAX_BRIDGE)
     best = best_of_each(i, misses - _FAINTNESS * tf.gather(found.scores, j), tf.size(sides))
     return take_rows((tf.pad(j, [[0, 1]]), tf.concat([misses, [2 * _MAX_BRIDGE]], 0)), best)
@@ -271,12 +249,12 @@ def _directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tens
     """Each character's own direction, unless its line shows that to be wrong: an O has no top."""
     implied = _implied_directions(traits, courses, lines)
     is_linked = quad_ops.lengths(courses)[:, None] > 0
-    lone = traits.headings + _PAGE_VOTES * tf.reduce_mean(traits.headings, axis=0)
+    lone = traits.headings + _CONTEXT_VOTES * tf.reduce_mean(traits.headings, axis=0)
     own = cell_ops.decode_directions(traits.axes, tf.where(is_linked, implied, lone))
     # The course at a comma is steep, so the whole line's counts too.
     overall = quad_ops.unit(pooled(tf.math.unsorted_segment_sum, implied, lines))
     agreement = tf.maximum(quad_ops.dot(own, implied), quad_ops.dot(own, overall))
-    own = tf.where(is_linked & (agreement[:, None] < _AGREEMENT), implied, own)
+    own = tf.where(is_linked & (agreement[:, None] < AGREEMENT), implied, own)
     mean = pooled(tf.math.unsorted_segment_mean, own, lines)
     is_straight = quad_ops.lengths(
         pooled(tf.math.unsorted_segment_mean, cell_ops.doubled(own), lines)
