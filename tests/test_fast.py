@@ -334,7 +334,9 @@ def test_a_badges_upper_and_lower_arcs_each_read_from_the_left():
 def test_a_row_that_leads_into_another_is_not_shuffled_with_it():
     centres = [[10 * step, 0] for step in range(8)] + [[10 * step, 9] for step in range(4)]
     following = {11: 4} | {i: i + 1 for i in range(11) if i != 7}
-    ids = reading_order.number(linked(centres, following, following))
+    found = linked(centres, following, following, [0.9] * 8 + [0.4] * 4)
+    assert min(found.scores) > 0.5
+    ids = reading_order.number(found)
     assert ids["char_ids"].numpy().tolist() == list(range(12))
     assert ids["line_ids"].numpy().tolist() == [0] * 8 + [1] * 4
 

@@ -66,6 +66,7 @@ class _Chains(NamedTuple):
     is_bridge: tf.Tensor  # [N] whether a character may be missing before that
     is_spur: tf.Tensor  # [N] whether it only leads into a line that has a better way there
     lines: tf.Tensor  # [N] the index of its line's last
+    touching: tf.Tensor  # [N] the next, even in another line that its own runs into
     opposed: tf.Tensor  # As in `Meetings`.
 
 
@@ -83,7 +84,11 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
     _, _, chains = tf.while_loop(
         lambda _, is_changed, __: is_changed,
         chain,
-        (no, tf.constant(True), _Chains(own, found.scores, no, no, own, tf.stack([own, own], 1))),
+        (
+            no,
+            tf.constant(True),
+            _Chains(own, found.scores, no, no, own, own, tf.stack([own, own], 1)),
+        ),
         maximum_iterations=2,
     )
     following, lines = chains.following, chains.lines
@@ -92,7 +97,8 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
     quads = _quads(found, _directions(traits, courses_of(centres, chains.following), lines))
     words, _ = _walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
 
-    scores = rescoring.in_context(found, is_mark, lines, chains.is_spur, extent)
+    company = _names(chains.touching)  # Or a faint word would be lost by being cut off.
+    scores = rescoring.in_context(found, is_mark, company, chains.is_spur, extent)
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
 
@@ -121,7 +127,8 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
     is_leap = across != own
     following, miss = tf.where(is_leap, across, following), tf.where(is_leap, _MAX_BRIDGE, miss)
     in_line |= is_leap
-    in_line &= ~_is_branch(tf.where(in_line, following, own), miss - found.scores)
+    touching = tf.where(in_line, following, own)
+    in_line &= ~_is_branch(touching, miss - found.scores)
     lines = _names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
@@ -131,7 +138,7 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
         found.boxes, tf.where(in_line, following, own), is_spur, best_before
     )
     word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
-    return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines, opposed)
+    return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines, touching, opposed)
 
 
 def _is_branch(following: tf.Tensor, costs: tf.Tensor) -> tf.Tensor:
