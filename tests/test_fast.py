@@ -205,6 +205,19 @@ def test_columns_of_prose_are_finished_in_turn_and_a_table_is_read_by_rows():
     assert line_order([(x, 14 * row, 4) for row in range(5) for x in (0, 230)]) == list(range(10))
 
 
+@pytest.mark.parametrize(
+    ("start", "step", "size"),
+    [((-60, 400), (35, -20), 40), ((320, 0), (0, 10), 10)],
+    ids=["a slanting watermark", "a column in the margin"],
+)
+def test_a_line_that_crosses_a_tables_rows_leaves_their_order_alone(start, step, size):
+    table = [[x + 10 * n, 14 * row] for row in range(8) for x in (0, 230) for n in range(4)]
+    stray = (start + np.outer(range(12), step)).tolist()
+    following = {i: i + 1 for i in range(75) if i % 4 < 3 or i >= 64}
+    found = linked(table + stray, following, following, sides=[10] * 64 + [size] * 12)
+    assert (np.diff(reading_order.number(found)["char_ids"][:64]) > 0).all()
+
+
 @pytest.mark.parametrize("slope", [-0.1, 0.04])
 def test_a_tilted_page_reads_from_the_top_even_among_faint_boxes(slope):
     rows = [(0, 40), (0, 40), (30, 40), (0, 10), (0, 40)]  # The first and last column of each.

@@ -13,8 +13,12 @@ from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops import neighbours
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.neighbours import pooled, split_at_gaps
+from cpn_tf.models.fast.linking import Membership
 
-_SECTORS = 12  # The page's direction is the mean of the steps near the most common of these.
+# The page's direction is the mean of the lines within this angle of the most common sector.
+_SECTORS, _ALONG = 90, math.radians(10)
+_STEADY = 8.0  # A line of fewer steps shows its direction poorly, and each has less of a vote.
+_THICKEST = 2.0  # A line that is taller than this many of its characters crosses rows.
 _ROW_CORE = 0.5  # Lines share a row if these middle shares of their heights overlap.
 # Text is read by columns where a gutter has this many lines, this many heights long, on each
 # side. Shorter lines are a table's cells, and are read by rows.
@@ -26,13 +30,8 @@ def number(found: Candidates) -> dict[str, tf.Tensor]:
     """`char_ids`, `word_ids` and `line_ids`, from each box's `linking.Membership`."""
     members = found.extras
     names, lines = tf.unique(members.lines)
-    # So weighted, a line's steps add up to its least-squares course, and long lines count most.
-    ahead = members.remaining - quad_ops.lengths(members.steps) / 2
-    behind = pooled(tf.math.unsorted_segment_max, members.remaining, lines) - ahead
-    direction = _page_direction(members.steps * (ahead * behind)[:, None], members.quads)
-    corners = quad_ops.in_frame(members.quads, direction)
-    boxes = tf.concat([tf.reduce_min(corners, axis=1), tf.reduce_max(corners, axis=1)], axis=1)
-    boxes = neighbours.hulls(boxes, lines, tf.size(names))
+    corners = quad_ops.in_frame(members.quads, _page_direction(members, lines, tf.size(names)))
+    boxes = _places(quad_ops.bounds(corners), lines, tf.size(names))
     # Faint boxes go last, or they would chain all rows into one.
     clear, faint = tf.dynamic_partition(tf.range(tf.size(names)), tf.cast(names < 0, tf.int32), 2)
     order = tf.gather(clear, tf.math.invert_permutation(_rank_lines(tf.gather(boxes, clear))))
@@ -42,15 +41,42 @@ def number(found: Candidates) -> dict[str, tf.Tensor]:
     return {"char_ids": char_ids, "word_ids": tf.gather(word_ids, char_ids), "line_ids": line_ids}
 
 
-def _page_direction(steps: tf.Tensor, quads: tf.Tensor) -> tf.Tensor:
-    is_step = quad_ops.lengths(steps)[:, None] > 0
-    steps = tf.where(is_step, steps, (quads[:, 1] - quads[:, 0]) / 100)  # For a page of lone ones.
-    angles = tf.range(_SECTORS, dtype=tf.float32) * 2 * math.pi / _SECTORS
-    sectors = tf.stack([tf.cos(angles), tf.sin(angles)], axis=1)
-    agreement = quad_ops.dot(quad_ops.unit(steps)[:, None], sectors)
-    votes = tf.reduce_sum(tf.nn.relu(agreement - 0.5) * tf.where(is_step, 1.0, 0.01), axis=0)
-    is_along = tf.gather(agreement, tf.argmax(votes), axis=1) > 0.55
-    return quad_ops.unit(tf.reduce_sum(tf.where(is_along[:, None], steps, 0.0), axis=0))
+def _page_direction(members: Membership, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """That of most of its text. A slanting watermark, however long, does not pull it."""
+    ahead = members.remaining - quad_ops.lengths(members.steps) / 2
+    behind = pooled(tf.math.unsorted_segment_max, members.remaining, lines) - ahead
+    # So weighted, a line's steps add up to its least-squares course, and long lines count most.
+    courses, tops, steps = (
+        tf.math.unsorted_segment_sum(each, lines, count)
+        for each in (
+            members.steps * (ahead * behind)[:, None],
+            members.quads[:, 1] - members.quads[:, 0],
+            tf.sign(members.remaining),
+        )
+    )
+    courses = tf.where(steps[:, None] > 0, courses, tops / 100)  # For a page of lone ones.
+    turns = tf.atan2(courses[:, 1], courses[:, 0]) / math.tau
+    sectors = tf.cast(tf.round(turns * _SECTORS), tf.int32) % _SECTORS
+    weights = steps * tf.minimum(steps / _STEADY, 1) + 0.001
+    votes = tf.math.unsorted_segment_sum(weights, sectors, _SECTORS)
+    apart = tf.range(float(_SECTORS))[:, None] - tf.range(float(_SECTORS))
+    agreement = tf.nn.relu(tf.cos(apart * math.tau / _SECTORS) - math.cos(_ALONG))
+    is_along = tf.gather(agreement[tf.argmax(tf.reduce_sum(agreement * votes, 1))], sectors) > 0
+    return quad_ops.unit(tf.reduce_sum(tf.where(is_along[:, None], courses, 0.0), axis=0))
+
+
+def _places(characters: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Each line's box. One that crosses rows would chain them, so it is cut down to one."""
+    left, top, right, bottom = tf.unstack(neighbours.hulls(characters, lines, count), axis=1)
+    height = tf.math.unsorted_segment_max(box_ops.sizes(characters)[:, 1], lines, count)
+    # A column stands where it starts, and an arc where most of it is.
+    middle = tf.math.unsorted_segment_mean(box_ops.centres(characters)[:, 1], lines, count)
+    middle = tf.where(bottom - top > right - left, top + height / 2, middle)
+    return tf.where(
+        (bottom - top > _THICKEST * height)[:, None],
+        tf.stack([left, middle - height / 2, right, middle + height / 2], axis=1),
+        tf.stack([left, top, right, bottom], axis=1),
+    )
 
 
 def _rank_lines(boxes: tf.Tensor) -> tf.Tensor:
