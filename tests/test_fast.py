@@ -335,12 +335,17 @@ def test_the_side_of_a_seal_follows_its_top_though_its_links_and_headings_do_not
     assert not ids["line_ids"].numpy().any() and not ids["word_ids"].numpy().any()
 
 
-def test_a_badges_upper_and_lower_arcs_each_read_from_the_left():
+@pytest.mark.parametrize("astray", [0, 2])
+def test_a_badges_upper_and_lower_arcs_each_read_from_the_left(astray):
     centres, directions = on_a_circle(np.r_[187.5:360:15, 172.5:0:-15])
     directions[12:] *= -1
-    following = {i: i + 1 for i in range(23) if i != 11}
+    following = {i: i + 1 for i in range(astray, 23) if i != 11}
+    if astray:  # The upper arc's first letters are linked downward, into the lower arc.
+        following |= {1: 0, 0: 12}
     traits = {"headings": directions, "axes": cells.doubled(directions)}
-    found = linked(centres, following, following, line_logits=np.full((24, 2), 3.0), **traits)
+    traits["line_logits"], traits["word_logits"] = np.full((2, 24, 2), 3.0)
+    traits["word_logits"][0, 0] = traits["word_logits"][12, 1] = -9  # Letter 0 ends a word.
+    found = linked(centres, following, (), **traits)
     assert reading_order.number(found)["char_ids"].numpy().tolist() == list(range(24))
 
 

@@ -10,15 +10,14 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.graph_ops.neighbours import best_of_each, pairs_near, pooled
 from cpn_tf.models.fast import cells as cell_ops
-from cpn_tf.models.fast import rescoring
+from cpn_tf.models.fast import headings, rescoring, runs
 from cpn_tf.models.fast.looking import Traits
-from cpn_tf.models.fast.run_ends import AGREEMENT, courses_of, meetings
+from cpn_tf.models.fast.run_ends import meetings
 
 # Boxes over this score are linked, whatever the caller's threshold, so that a doubtful letter
 # still holds its word together.
 PLAUSIBLE = 0.24
 _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by this much more.
-_CONTEXT_VOTES = 3.0  # On which way is up, a line's surroundings count as this many characters.
 # How far a neighbour may be from where it was predicted, in character sizes. The second bridges
 # a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.9, 1.3
@@ -31,9 +30,6 @@ _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: the
 _SPACE, _GAP_WEIGHT, _MOST_GAP_DOUBT = 0.25, 10.0, 3.0
 _SKIPPED = 0.5  # A box that lies less than this on the two that skip it is a character of its own.
 _UNLIKE, _MARK = 3.0, 14.0  # Sizes that never join: of two letters, and of a letter and a mark.
-_BRANCH = 3  # A shorter run into the middle of a line is only more boxes of its characters.
-_STRAIGHT = 0.95  # A line whose characters' directions agree so well gives them all its own.
-_DOUBLINGS = 12  # Joins runs of up to 4,096 characters.
 
 
 class Membership(NamedTuple):
@@ -76,7 +72,9 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
 
     def chain(is_reversed: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor, _Chains]:
         chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), is_mark)
-        is_wrong = _run_backward(traits, courses_of(centres, chains.following), chains)
+        words = runs.names(tf.where(chains.word_logits > 2 * _BRIDGED, chains.following, own))
+        courses = runs.courses(centres, chains.following)
+        is_wrong = headings.run_backward(traits, courses, words, chains.lines, chains.opposed)
         return is_reversed != is_wrong, tf.reduce_any(is_wrong), chains
 
     # Lines that read against their links are reversed and linked again, which also closes an arc.
@@ -93,11 +91,11 @@ def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidate
     )
     following, lines = chains.following, chains.lines
     steps = tf.gather(centres, following) - centres
-    _, remaining = _walk(following, quad_ops.lengths(steps))
-    quads = _quads(found, _directions(traits, courses_of(centres, chains.following), lines))
-    words, _ = _walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
+    _, remaining = runs.walk(following, quad_ops.lengths(steps))
+    quads = _quads(found, headings.directions(traits, runs.courses(centres, following), lines))
+    words, _ = runs.walk(tf.where(_in_word(chains, quads, steps), following, own), 0 * found.scores)
 
-    company = _names(chains.touching)  # Or a faint word would be lost by being cut off.
+    company = runs.names(chains.touching)  # Or a faint word would be lost by being cut off.
     scores = rescoring.in_context(found, is_mark, company, chains.is_spur, extent)
     return found._replace(scores=scores, extras=Membership(quads, words, lines, remaining, steps))
 
@@ -128,8 +126,8 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
     following, miss = tf.where(is_leap, across, following), tf.where(is_leap, _MAX_BRIDGE, miss)
     in_line |= is_leap
     touching = tf.where(in_line, following, own)
-    in_line &= ~_is_branch(touching, miss - found.scores)
-    lines = _names(tf.where(in_line, following, own))
+    in_line &= ~runs.is_branch(touching, miss - found.scores)
+    lines = runs.names(tf.where(in_line, following, own))
     in_line &= lines != own  # Cuts a ring open.
     best_before = best_of_each(tf.where(in_line, following, count), miss - found.scores, count + 1)
     is_first = best_before[:-1] == count
@@ -139,18 +137,6 @@ def _chains(found: Candidates, is_mark: tf.Tensor) -> _Chains:
     )
     word_logits = traits.word_logits[:, 0] + tf.gather(traits.word_logits[:, 1], following)
     return _Chains(following, word_logits, miss > _MAX_MISS, is_spur, lines, touching, opposed)
-
-
-def _is_branch(following: tf.Tensor, costs: tf.Tensor) -> tf.Tensor:
-    """Where long runs lead to one character, all but the best link. They would be shuffled."""
-    count = tf.size(following)
-    is_long = is_linked = following != tf.range(count)
-    for _ in range(_BRANCH - 1):
-        is_long = is_linked & (
-            tf.math.unsorted_segment_sum(tf.cast(is_long, tf.int32), following, count) > 0
-        )
-    best = best_of_each(tf.where(is_long, following, count), costs, count + 1)
-    return is_long & (tf.gather(best, following) != tf.range(count))
 
 
 def _spliced(
@@ -188,27 +174,6 @@ def _in_word(chains: _Chains, quads: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
     return chains.word_logits > tf.where(chains.is_bridge, tf.minimum(least, 2 * _BRIDGED), least)
 
 
-def _implied_directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
-    """The direction of characters that are read along `courses`, as a row or else as a column."""
-    rowness = quad_ops.dot(traits.axes, cell_ops.doubled(courses))
-    is_row = pooled(tf.math.unsorted_segment_sum, rowness, lines) >= 0
-    return tf.where(is_row[:, None], courses, -quad_ops.downward(courses))
-
-
-def _run_backward(traits: Traits, courses: tf.Tensor, chains: _Chains) -> tf.Tensor:
-    """Whether each line's characters, and the rest of the page, say that it reads the other way."""
-    lines, count = chains.lines, tf.size(chains.lines)
-    implied = _implied_directions(traits, courses, lines)
-    own = tf.math.unsorted_segment_sum(quad_ops.dot(traits.headings, implied), lines, count)
-    page = quad_ops.dot(tf.reduce_mean(traits.headings, axis=0), implied)
-    page = _CONTEXT_VOTES * tf.math.unsorted_segment_mean(page, lines, count)
-    # Of two opposed runs one is backward, unless both are sure: a badge's upper and lower arcs.
-    these, those = tf.unstack(tf.gather(lines, chains.opposed), axis=1)
-    sway = tf.math.unsorted_segment_sum(-tf.gather(own, those), these, count)
-    context = tf.where(sway == 0, page, tf.clip_by_value(sway, -_CONTEXT_VOTES, _CONTEXT_VOTES))
-    return tf.gather(own + context, lines) < 0
-
-
 def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """For each character, the one that best agrees on being its next, and by how much they miss."""
     centres, sides = box_ops.centres(found.boxes), box_ops.long_sides(found.boxes)
@@ -233,40 +198,6 @@ def _following(found: Candidates, is_mark: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
     misses = tf.where(may_join, (forward_miss + backward_miss) / 2, 2 * _MAX_BRIDGE)
     best = best_of_each(i, misses - _FAINTNESS * tf.gather(found.scores, j), tf.size(sides))
     return take_rows((tf.pad(j, [[0, 1]]), tf.concat([misses, [2 * _MAX_BRIDGE]], 0)), best)
-
-
-def _names(following: tf.Tensor) -> tf.Tensor:
-    """For each character, one index that its whole run shares: its last, or a ring's lowest."""
-    lowest = tf.range(tf.size(following))  # On the way ahead.
-    for _ in range(_DOUBLINGS):
-        lowest = tf.minimum(lowest, tf.gather(lowest, following))
-        following = tf.gather(following, following)
-    return tf.gather(lowest, following)
-
-
-def _walk(following: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The last of each character's run, which follows itself, and the length of the way there."""
-    for _ in range(_DOUBLINGS):
-        lengths += tf.gather(lengths, following)
-        following = tf.gather(following, following)
-    return following, lengths
-
-
-def _directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
-    """Each character's own direction, unless its line shows that to be wrong: an O has no top."""
-    implied = _implied_directions(traits, courses, lines)
-    is_linked = quad_ops.lengths(courses)[:, None] > 0
-    lone = traits.headings + _CONTEXT_VOTES * tf.reduce_mean(traits.headings, axis=0)
-    own = cell_ops.decode_directions(traits.axes, tf.where(is_linked, implied, lone))
-    # The course at a comma is steep, so the whole line's counts too.
-    overall = quad_ops.unit(pooled(tf.math.unsorted_segment_sum, implied, lines))
-    agreement = tf.maximum(quad_ops.dot(own, implied), quad_ops.dot(own, overall))
-    own = tf.where(is_linked & (agreement[:, None] < AGREEMENT), implied, own)
-    mean = pooled(tf.math.unsorted_segment_mean, own, lines)
-    is_straight = quad_ops.lengths(
-        pooled(tf.math.unsorted_segment_mean, cell_ops.doubled(own), lines)
-    )
-    return tf.where(is_straight[:, None] > _STRAIGHT, quad_ops.unit(mean), own)
 
 
 def _quads(found: Candidates, directions: tf.Tensor) -> tf.Tensor:

@@ -14,8 +14,9 @@ from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.loops import take_rows
 from cpn_tf.graph_ops.neighbours import best_of_each, pairs_near
 from cpn_tf.models.fast import cells as cell_ops
+from cpn_tf.models.fast import runs
+from cpn_tf.models.fast.headings import AGREEMENT
 
-AGREEMENT = 0.6  # The cosine over which two directions are taken for one.
 # Two runs are one line if their ends' logits add up to the first, and they lie within the second
 # along it and the third across it, in sizes, which differ by less than the last.
 _GOES_ON, _LONGEST_LEAP, _ASIDE, _ALIKE = -2.5, 7.0, 0.8, 2.0
@@ -25,13 +26,6 @@ _LONGEST_TURN = 2.5  # Two runs whose links run opposite ways must end so near.
 class Meetings(NamedTuple):
     leaps: tf.Tensor  # [N] for a run's last, the first of the run that it goes on in; else itself
     opposed: tf.Tensor  # [M, 2] two firsts, or two lasts, of one line; each pair in both orders
-
-
-def courses_of(centres: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
-    """The unit vector along the run at each character; zero at a lone one."""
-    steps = tf.gather(centres, following) - centres
-    steps += tf.math.unsorted_segment_sum(steps, following, tf.size(following))
-    return tf.math.divide_no_nan(steps, quad_ops.lengths(steps)[:, None])
 
 
 def meetings(found: Candidates, following: tf.Tensor) -> Meetings:
@@ -72,7 +66,7 @@ def _axes(found: Candidates, following: tf.Tensor) -> tf.Tensor:
     """Each one's way along its row or its column: a step is too rough to follow far."""
     traits = found.extras
     directions = cell_ops.decode_directions(traits.axes, traits.headings)
-    steps = 2 * courses_of(box_ops.centres(found.boxes), following)
+    steps = 2 * runs.courses(box_ops.centres(found.boxes), following)
     steps += quad_ops.unit(traits.to_next - traits.to_previous)
     steps = quad_ops.in_frame(steps, directions)
     is_main = tf.abs(steps) > tf.reduce_mean(tf.abs(steps), axis=1, keepdims=True)
