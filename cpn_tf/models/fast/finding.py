@@ -14,6 +14,7 @@ from cpn_tf.graph_ops.neighbours import pairs_near
 from cpn_tf.graph_ops.picture import Picture
 from cpn_tf.models.fast import cells as cell_ops
 from cpn_tf.models.fast import linking, search
+from cpn_tf.models.fast.headings import sectors
 from cpn_tf.models.fast.suppression import suppress
 
 _SURE = 0.45  # Cells that score more say which way the text runs,
@@ -80,13 +81,14 @@ def _upright(
         best, kept = tf.cond(is_better, lambda: (this, found), lambda: (best, kept))
         following = quad_ops.from_frame(_turn(heading, axis), direction)
         first = tf.cond(tried[0], lambda: first, lambda: found.boxes[found.scores > _SURE])
-        return following, tried | (tf.range(_SECTORS) == _sector(direction)), best, kept, first
+        tried |= tf.range(_SECTORS) == sectors(direction, _SECTORS)
+        return following, tried, best, kept, first
 
     right = tf.constant(_QUARTERS[0])
     start = right, tf.zeros(_SECTORS, tf.bool), _Try(right, tf.constant(-9.0))
     tables = nothing, nothing.boxes
     _, _, best, found, first = tf.while_loop(
-        lambda direction, tried, *_: ~tried[_sector(direction)],
+        lambda direction, tried, *_: ~tried[sectors(direction, _SECTORS)],
         attempt,
         (*start, *tables),
         (*tf.nest.map_structure(lambda each: each.shape, start), *any_length(tables)),
@@ -102,11 +104,6 @@ def _turn(heading: tf.Tensor, axis: tf.Tensor) -> tf.Tensor:
     exact = cell_ops.decode_directions(axis[None], heading[None])[0]
     is_tilted = tf.reduce_min(tf.abs(exact)) > math.sin(_TILT)
     return tf.where(is_tilted & (quad_ops.lengths(axis) > _AGREED), exact, square)
-
-
-def _sector(direction: tf.Tensor) -> tf.Tensor:
-    turns = tf.atan2(direction[1], direction[0]) / math.tau
-    return tf.cast(tf.round(turns * _SECTORS), tf.int32) % _SECTORS
 
 
 def _turned_back(found: Candidates, frame: Frame, unturned: tf.Tensor) -> Candidates:

@@ -1,5 +1,7 @@
 """Which way is up for linked characters. One alone seldom shows it, so their runs vote."""
 
+import math
+
 import tensorflow as tf
 
 from cpn_tf.core import quads as quad_ops
@@ -52,6 +54,12 @@ def directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tenso
         pooled(tf.math.unsorted_segment_mean, cell_ops.doubled(own), lines)
     )
     return tf.where(is_straight[:, None] > _STRAIGHT, quad_ops.unit(mean), own)
+
+
+def sectors(vectors: tf.Tensor, count: int) -> tf.Tensor:
+    """The nearest of `count` directions that are spaced evenly, clockwise from the right."""
+    turns = tf.atan2(vectors[..., 1], vectors[..., 0]) / math.tau
+    return tf.cast(tf.round(turns * count), tf.int32) % count
 
 
 def _implied_directions(traits: Traits, courses: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:

@@ -22,8 +22,8 @@ _FAINTNESS = 0.5  # Of two likely neighbours, the fainter counts as missing by t
 # a missed character.
 _MAX_MISS, _MAX_BRIDGE = 0.9, 1.3
 _ACROSS = 2.0  # A miss across the line counts this many times, so that it keeps to its row.
-_CORNER = 0.4  # The cosine under which two steps make a corner, as a column and a row do.
 _WIDE_SPACE = 0.7  # Along it, a character's size grows by this share of the predicted step.
+_CORNER = 0.4  # The cosine under which two steps make a corner, as a column and a row do.
 _JOINED, _BRIDGED = 0.5, 1.0  # Logits that keep two characters in one word: their sum, or each.
 # A gap that is this many sizes wider than its line's others is as likely a space as not. Each
 # size more or less is worth so many logits, up to the last.
@@ -69,26 +69,22 @@ class _Chains(NamedTuple):
 def _linked(found: Candidates, marks: tf.Tensor, extent: tf.Tensor) -> Candidates:
     traits, own = found.extras, tf.range(tf.size(found.scores))
     centres, is_mark = box_ops.centres(found.boxes), tf.gather(marks, found.classes)
+    no = own < 0
 
-    def chain(is_reversed: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor, _Chains]:
-        chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), is_mark)
+    def run_backward(chains: _Chains) -> tf.Tensor:
         words = runs.names(tf.where(chains.word_logits > 2 * _BRIDGED, chains.following, own))
         courses = runs.courses(centres, chains.following)
-        is_wrong = headings.run_backward(traits, courses, words, chains.lines, chains.opposed)
-        return is_reversed != is_wrong, tf.reduce_any(is_wrong), chains
+        return headings.run_backward(traits, courses, words, chains.lines, chains.opposed)
 
-    # Lines that read against their links are reversed and linked again, which also closes an arc.
-    no = own < 0
-    _, _, chains = tf.while_loop(
-        lambda _, is_changed, __: is_changed,
-        chain,
-        (
-            no,
-            tf.constant(True),
-            _Chains(own, found.scores, no, no, own, own, tf.stack([own, own], 1)),
-        ),
-        maximum_iterations=2,
-    )
+    def chain(_: tf.Tensor, is_reversed: tf.Tensor, __: _Chains) -> tuple[Any, ...]:
+        chains = _chains(found._replace(extras=_reversed(traits, is_reversed)), is_mark)
+        is_wrong = tf.cond(tf.reduce_any(is_reversed), lambda: no, lambda: run_backward(chains))
+        return tf.reduce_any(is_wrong), is_wrong, chains
+
+    # Lines that read against their links are reversed and linked once more, which also closes an
+    # arc. A loop traces the linking only once.
+    unlinked = _Chains(own, found.scores, no, no, own, own, tf.stack([own, own], 1))
+    *_, chains = tf.while_loop(lambda again, *_: again, chain, (tf.constant(True), no, unlinked))
     following, lines = chains.following, chains.lines
     steps = tf.gather(centres, following) - centres
     _, remaining = runs.walk(following, quad_ops.lengths(steps))

@@ -6,6 +6,7 @@ rows, with the rightmost on top, and need no rule of their own.
 
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from cpn_tf.core import boxes as box_ops
@@ -13,6 +14,7 @@ from cpn_tf.core import quads as quad_ops
 from cpn_tf.graph_ops import neighbours
 from cpn_tf.graph_ops.candidates import Candidates
 from cpn_tf.graph_ops.neighbours import pooled, split_at_gaps
+from cpn_tf.models.fast import headings
 from cpn_tf.models.fast.linking import Membership
 
 # The page's direction is the mean of the lines within this angle of the most common sector.
@@ -55,12 +57,11 @@ def _page_direction(members: Membership, lines: tf.Tensor, count: tf.Tensor) -> 
         )
     )
     courses = tf.where(steps[:, None] > 0, courses, tops / 100)  # For a page of lone ones.
-    turns = tf.atan2(courses[:, 1], courses[:, 0]) / math.tau
-    sectors = tf.cast(tf.round(turns * _SECTORS), tf.int32) % _SECTORS
+    sectors = headings.sectors(courses, _SECTORS)
     weights = steps * tf.minimum(steps / _STEADY, 1) + 0.001
     votes = tf.math.unsorted_segment_sum(weights, sectors, _SECTORS)
-    apart = tf.range(float(_SECTORS))[:, None] - tf.range(float(_SECTORS))
-    agreement = tf.nn.relu(tf.cos(apart * math.tau / _SECTORS) - math.cos(_ALONG))
+    angles = np.arange(_SECTORS) * math.tau / _SECTORS
+    agreement = tf.constant((np.cos(angles[:, None] - angles) - np.cos(_ALONG)).clip(0), tf.float32)
     is_along = tf.gather(agreement[tf.argmax(tf.reduce_sum(agreement * votes, 1))], sectors) > 0
     return quad_ops.unit(tf.reduce_sum(tf.where(is_along[:, None], courses, 0.0), axis=0))
 
