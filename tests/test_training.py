@@ -24,6 +24,7 @@ from cpn_tf.labels.sample import Annotation
 from cpn_tf.models import catalogue
 from cpn_tf.models.namecard.architecture import ALTERNATING
 from cpn_tf.models.trained import TrainedModel, read_arrays
+from cpn_tf.training import worker
 from cpn_tf.training.learner import Learner
 from cpn_tf.training.muon import Muon, orthogonalised
 from cpn_tf.training.pipeline import Batches, Feed
@@ -245,6 +246,16 @@ def test_a_feed_that_is_left_midway_leaves_no_thread_at_work(scenes):
         first = next(iter(feed.dataset(range(1000), tf.distribute.InputContext())))
     assert np.array_equal(first["pixels"], batches.share(0)["pixels"])
     assert not [each for each in set(threading.enumerate()) - before if not each.daemon]
+
+
+def test_a_worker_makes_the_same_batch_in_silence(scenes, capfd, monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow announces this as it loads.
+    batches = prepare("fast", scenes)[2]
+    capfd.readouterr()
+    with worker.pool(batches, 1) as pool:
+        share = pool.submit(worker.share, 3, 0, 1).result()
+    assert np.array_equal(share["pixels"], batches.share(3)["pixels"])
+    assert capfd.readouterr().err == ""
 
 
 def test_a_resnet_learns_in_bfloat16(cards):

@@ -2,26 +2,17 @@
 
 import multiprocessing
 import os
-import signal
-import threading
-from concurrent.futures import (
-    BrokenExecutor,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from multiprocessing.connection import wait
 from typing import Any, Self
 
-import cv2
 import numpy as np
 import tensorflow as tf
 
 from cpn_tf.data.mixture import Mixture
 from cpn_tf.errors import CpnError, InputError
 from cpn_tf.models.architecture import Architecture, Example
+from cpn_tf.training import worker
 
 _MOST_WORKERS = 16
 _AHEAD = 3  # Shares in the making, for each worker.
@@ -70,11 +61,8 @@ class Feed:
         self._pool: Executor = ThreadPoolExecutor(1)
         self._make = batches.share
         if workers:
-            context = multiprocessing.get_context(
-                "spawn"
-            )  # Forking after TensorFlow starts can hang.
-            self._pool = ProcessPoolExecutor(workers, context, _start_worker, (batches, workers))
-            self._make = _share  # type: ignore[assignment]
+            self._pool = worker.pool(batches, workers)
+            self._make = worker.share  # type: ignore[assignment]
 
     def dataset(self, steps: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
         """One host's shares, with its replicas taking turns."""
@@ -114,25 +102,3 @@ class Feed:
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-
-_worker_batches: Batches
-
-
-def _start_worker(batches: Batches, workers: int) -> None:
-    global _worker_batches
-    _worker_batches = batches
-    batches.data.share_cache_among(workers)
-    cv2.setNumThreads(1)
-    for number in signal.SIGINT, signal.SIGTERM:  # The trainer saves first, and then stops us.
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    wait([multiprocessing.parent_process().sentinel])  # type: ignore[union-attr]
-    os._exit(1)
-
-
-def _share(step: int, replica: int, replicas: int) -> Example:
-    return _worker_batches.share(step, replica, replicas)
