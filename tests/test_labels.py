@@ -247,6 +247,12 @@ def test_classes_are_spelled_alike_across_sets(tmp_path):
     assert [each.class_counts() for each in sets] == [{"logo": 1}] * 2
 
 
+def test_a_class_named_null_has_no_name(tmp_path):
+    (sample,) = read_set(make(tmp_path, coco(*BOX, label=None))).samples
+    (unnamed,) = read_set(make(tmp_path, coco(*BOX, label=""))).samples
+    assert sample.annotation.labels.tolist() == unnamed.annotation.labels.tolist() != ["None"]
+
+
 def pictures(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

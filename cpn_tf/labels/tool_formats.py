@@ -29,7 +29,7 @@ def read_coco(files: list[Path], into: Collector) -> None:
             into.note("files of captions left out")
             continue
         into.finder.expect(entry["file_name"] for entry in document["images"])
-        names = {category["id"]: str(category["name"]) for category in document["categories"]}
+        names = {each["id"]: _label(each["name"]) for each in document["categories"]}
         shapes: dict[Any, list[Shape]] = {entry["id"]: [] for entry in document["images"]}
         if len(shapes) < len(document["images"]):
             raise ValueError("two images share an id")
@@ -98,10 +98,7 @@ def read_labelme(files: list[Path], into: Collector) -> None:
                 if kind == "circle":
                     diameter = np.full(2, 2 * math.dist(*points))
                     points = box_ops.from_centres(np.array(points[0]), diameter)
-                label, text = (
-                    "" if item["label"] is None else str(item["label"]),
-                    item.get("description") or "",
-                )
+                label, text = _label(item["label"]), item.get("description") or ""
                 is_ordered = bool(document.get(ORDERED_QUADS))
                 shapes.append(Shape(points, label, text, label == "###", is_ordered=is_ordered))
         picture = into.finder.own_picture(file, document.get("imagePath") or "")
@@ -110,6 +107,11 @@ def read_labelme(files: list[Path], into: Collector) -> None:
         size = document.get("imageWidth"), document.get("imageHeight")
         # LabelMe turns photos as it opens them.
         into.add(picture, shapes, size, frame="upright", split=into.split_of(file.parent))
+
+
+def _label(value: Any) -> str:
+    """A class may be named by a number, or by null for no name."""
+    return "" if value is None else str(value)
 
 
 def _embedded(file: Path, data: str, namesake: Path | None) -> Path:
